@@ -1,0 +1,9 @@
+//! The vocabulary: times, frequencies, Stokes parameters, beams, grids and projections.
+
+mod canvas;
+mod grid;
+mod labels;
+
+pub use canvas::{Canvas, Dtype, Pixel, Window};
+pub use grid::{Coordinate, Frame, Grid, Relation};
+pub use labels::{Beam, Hertz, Mjd, Stokes};
