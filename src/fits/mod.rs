@@ -1,5 +1,6 @@
 //! A header becomes a typed image description; byte ranges become pixels.
 
+mod card;
 mod celestial;
 mod hdu;
 mod header;

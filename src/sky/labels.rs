@@ -1,8 +1,9 @@
 //! What a plane is labelled with: time, frequency, polarization and beam.
-#![allow(unused_variables)]
 
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::Range, str::FromStr};
 
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -12,20 +13,71 @@ use crate::{Error, Result};
 pub struct Mjd(pub f64);
 
 impl Mjd {
+    /// Seconds in a day.
+    pub const DAY: f64 = 86400.0;
+    /// The years 1900 to 2199. Anything else is a placeholder, or a count in another unit.
+    const PLAUSIBLE: Range<f64> = 15020.0..124593.0;
+    const ZERO: NaiveDate = NaiveDate::from_ymd_opt(1858, 11, 17).unwrap();
+
     /// Negative if `earlier` is later.
     pub fn seconds_since(self, earlier: Self) -> f64 {
-        (self.0 - earlier.0) * 86400.0
+        (self.0 - earlier.0) * Self::DAY
+    }
+
+    /// Whether an observation can have this time: the years 1900 to 2199.
+    pub fn is_plausible(self) -> bool {
+        Self::PLAUSIBLE.contains(&self.0)
+    }
+
+    /// From a calendar date and time of day.
+    pub fn from_calendar(moment: NaiveDateTime) -> Self {
+        let days = (moment.date() - Self::ZERO).num_days() as f64;
+        let seconds =
+            f64::from(moment.num_seconds_from_midnight()) + f64::from(moment.nanosecond()) / 1e9;
+        Self(days + seconds / Self::DAY)
+    }
+
+    /// The calendar date and time of day, rounded to `1 / per_second` of a second.
+    pub fn to_calendar(self, per_second: u32) -> Option<NaiveDateTime> {
+        let days = Some(self.0.floor()).filter(|days| days.abs() < 1e6)?;
+        let ticks = ((self.0 - days) * Self::DAY * f64::from(per_second)).round() as i64;
+        let since_zero = TimeDelta::days(days as i64)
+            + TimeDelta::nanoseconds(ticks * 1_000_000_000_i64.checked_div(per_second.into())?);
+        Some(Self::ZERO.and_time(NaiveTime::MIN) + since_zero)
+    }
+
+    /// From an ISO 8601 date, with or without a time of day and a zone.
+    pub fn from_iso(text: &str) -> Option<Self> {
+        let (date, time) = text.split_once(['T', 't', ' ']).unwrap_or((text, "00:00"));
+        let time = time.trim_start().trim_end_matches(['Z', 'z', '.']);
+        let moment = match (date.parse::<NaiveDate>(), time.parse()) {
+            (Ok(date), Ok(time)) => date.and_time(time),
+            _ => DateTime::parse_from_rfc3339(text).ok()?.naive_utc(),
+        };
+        Some(Self::from_calendar(moment))
     }
 }
+
 impl fmt::Display for Mjd {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "MJD {}", self.0)
+        match self.to_calendar(1000) {
+            Some(moment) => f.pad(&format!("{moment:?}")),
+            None => f.pad(&format!("MJD {:?}", self.0)),
+        }
     }
 }
+
 impl FromStr for Mjd {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
-        todo!()
+        let text = text.trim();
+        let time = text.parse().map(Self).ok().or_else(|| Self::from_iso(text));
+        time.filter(|time| time.is_plausible()).ok_or_else(|| {
+            Error::usage(format!(
+                "got {text:?}, expected a time from 1900 to 2199, \
+                 such as 2024-05-24T05:00:09 (UTC) or 60454.2084 (MJD)"
+            ))
+        })
     }
 }
 
@@ -33,15 +85,49 @@ impl FromStr for Mjd {
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub struct Hertz(pub f64);
 
+impl Hertz {
+    /// Each unit and its power of ten, largest first.
+    const UNITS: [(&str, i32); 5] = [("THz", 12), ("GHz", 9), ("MHz", 6), ("kHz", 3), ("Hz", 0)];
+}
+
 impl fmt::Display for Hertz {
+    /// To the millihertz.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} Hz", self.0)
+        let fits = |&(_, power): &(&str, i32)| self.0.abs() >= 10f64.powi(power);
+        let (unit, power) = Self::UNITS.into_iter().find(fits).unwrap_or(("Hz", 0));
+        let digits = format!("{:.*}", power as usize + 3, self.0 / 10f64.powi(power));
+        let digits = digits.trim_end_matches('0').trim_end_matches('.');
+        f.pad(&format!("{digits} {unit}"))
     }
 }
+
 impl FromStr for Hertz {
     type Err = Error;
+    /// Zero is allowed, for tolerances.
     fn from_str(text: &str) -> Result<Self> {
-        todo!()
+        let lower = text.trim().to_ascii_lowercase();
+        let (number, power) = Self::UNITS
+            .iter()
+            .find_map(|(unit, power)| {
+                Some((lower.strip_suffix(&unit.to_ascii_lowercase())?, *power))
+            })
+            .unwrap_or((&lower, 0));
+        // Moving the exponent rounds once; multiplying would miss 4.1MHz by a bit.
+        let number = number.trim_end();
+        let (digits, exponent) = number.split_once('e').unwrap_or((number, "0"));
+        let exponent = exponent.parse::<i16>().ok();
+        exponent
+            .and_then(|exponent| {
+                let shifted = format!("{digits}e{}", i32::from(exponent) + power);
+                shifted.parse::<f64>().ok()
+            })
+            .filter(|hertz| hertz.is_finite() && hertz.is_sign_positive())
+            .map(Self)
+            .ok_or_else(|| {
+                Error::usage(format!(
+                    "got {text:?}, expected a frequency such as 43.2MHz, or a number of Hz"
+                ))
+            })
     }
 }
 
@@ -62,22 +148,51 @@ pub enum Stokes {
     YX,
 }
 
-impl fmt::Display for Stokes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
+impl Stokes {
+    /// Every product, in order.
+    pub const ALL: [Self; 12] = {
+        use Stokes::*;
+        [I, Q, U, V, RR, LL, RL, LR, XX, YY, XY, YX]
+    };
+
+    /// The value on a FITS STOKES axis: 1 to 4, then -1 to -8.
+    pub fn code(self) -> i64 {
+        match self as i64 {
+            index @ 0..4 => index + 1,
+            index => 3 - index,
+        }
+    }
+
+    /// The inverse of [`Self::code`].
+    pub fn from_code(code: i64) -> Option<Self> {
+        Self::ALL.into_iter().find(|stokes| stokes.code() == code)
     }
 }
+
+impl fmt::Display for Stokes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}"))
+    }
+}
+
 impl FromStr for Stokes {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
-        todo!()
+        let named = |stokes: &Self| stokes.to_string().eq_ignore_ascii_case(text.trim());
+        Self::ALL.into_iter().find(named).ok_or_else(|| {
+            let all = Self::ALL.iter().join(" ");
+            Error::usage(format!("got {text:?}, expected one of {all}"))
+        })
     }
 }
 
 /// A restoring beam, in radians.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Beam {
+    /// Full width at half maximum of the long axis.
     pub major: f64,
+    /// Full width at half maximum of the short axis.
     pub minor: f64,
+    /// Position angle of the long axis, east of north.
     pub pa: f64,
 }
