@@ -1,16 +1,26 @@
 //! A header becomes a typed image description; byte ranges become pixels.
 
+mod cache;
 mod card;
 mod celestial;
+mod checksum;
+mod data;
+mod encoding;
+mod gzip;
 mod hdu;
 mod header;
 mod image;
+pub mod limits;
 mod pixels;
+mod stream;
+mod strides;
+mod tiles;
 
 pub use celestial::{header_on_grid, read_grid, wcs_header};
-pub use hdu::Hdu;
+pub use encoding::{Encoding, Sample};
+pub use hdu::{Hdu, Scanner};
 pub use header::Header;
 pub use image::{
     Image, Note, Options, Plane, Product, TimeFrom, describe, has_fits_suffix, product_of,
 };
-pub use pixels::{Encoding, Reader, Rows, Sample};
+pub use pixels::{Reader, Rows};
