@@ -1,49 +1,15 @@
 //! Chunk specifications, with the meaning of `xarray_beam.normalize_chunks`.
-#![allow(unused_variables, dead_code)]
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+mod fit;
+mod spec;
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
+use self::fit::Axis;
+pub use self::spec::{ChunkSpec, Extent};
 use crate::{Error, Result};
-
-/// What a specification asks of one dimension.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
-    Whole,
-    Length(usize),
-    Bytes(u64),
-}
-
-/// Such as `time=-1,...=100MB`; a string in JSON too.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ChunkSpec(());
-
-impl ChunkSpec {
-    /// What `dimension` gets by its own name.
-    pub fn named(&self, dimension: &str) -> Option<Extent> {
-        todo!()
-    }
-    /// What `dimension` gets by name, by `...` or by a bare value.
-    pub fn get(&self, dimension: &str) -> Option<Extent> {
-        todo!()
-    }
-    /// Names `dimension`, replacing what it had.
-    pub fn set(&mut self, dimension: &str, extent: Extent) {
-        todo!()
-    }
-}
-impl FromStr for ChunkSpec {
-    type Err = Error;
-    fn from_str(text: &str) -> Result<Self> {
-        todo!()
-    }
-}
-impl fmt::Display for ChunkSpec {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        todo!()
-    }
-}
 
 /// The dimensions of a dataset, in order, and the item size of each of its variables.
 #[derive(Clone, Debug)]
@@ -53,11 +19,62 @@ pub struct Template {
 }
 
 /// The chunk length for each dimension of `template`, in its order.
+///
+/// An element's size is the sum of the item sizes, or with `split_vars` the largest. A dimension
+/// that `spec` leaves out takes its length in `previous`, or else its whole size. Byte sizes aim
+/// at multiples of `previous`. An empty dimension gets a length of 1.
 pub fn normalize_chunks(
     spec: &ChunkSpec,
     template: &Template,
     split_vars: bool,
     previous: Option<&BTreeMap<String, usize>>,
 ) -> Result<Vec<usize>> {
-    todo!()
+    let previous = previous.filter(|previous| !previous.is_empty());
+    let names = || template.dimensions.iter().map(|(name, _)| name);
+    let mut given = spec
+        .names()
+        .chain(previous.into_iter().flat_map(|p| p.keys()));
+    if let Some(unknown) = given.find(|name| !names().contains(name)) {
+        return Err(Error::usage(format!(
+            "got chunks for the dimension {unknown:?}, expected one of: {}",
+            names().join(", ")
+        )));
+    }
+    if let Some((name, _)) = previous.into_iter().flatten().find(|(_, n)| **n == 0) {
+        return Err(Error::usage(format!(
+            "got previous chunks of 0 along {name}, expected 1 or more"
+        )));
+    }
+
+    let axis = |(name, size): &(String, usize)| {
+        let size = (*size).max(1);
+        let previous = previous.and_then(|p| p.get(name)).map_or(size, |n| *n);
+        let length = match spec.get(name) {
+            Some(Extent::Bytes(_)) => None,
+            Some(Extent::Length(length)) => Some(length),
+            Some(Extent::Whole) => Some(size),
+            None => Some(previous),
+        };
+        Axis {
+            size,
+            previous: previous.min(size),
+            length,
+        }
+    };
+    let mut axes: Vec<_> = template.dimensions.iter().map(axis).collect();
+    if let Some(bytes) = spec.bytes()? {
+        let sizes = template.item_sizes.iter().map(|&size| size as f64);
+        let element = if split_vars {
+            sizes.fold(0.0, f64::max)
+        } else {
+            sizes.sum()
+        };
+        let elements = bytes as f64 / element.max(1.0);
+        match previous {
+            Some(_) => fit::scale_previous(&mut axes, elements),
+            None => fit::share_evenly(&mut axes, elements),
+        }
+    }
+    let clipped = |axis: &Axis| axis.length.unwrap_or(axis.size).clamp(1, axis.size);
+    Ok(axes.iter().map(clipped).collect())
 }
