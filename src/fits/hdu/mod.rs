@@ -103,6 +103,11 @@ impl Hdu {
         self.sky.map(|axis| self.lengths[axis])
     }
 
+    /// The bytes of this many whole rows.
+    pub(super) fn band_bytes(&self, rows: usize) -> usize {
+        rows * self.shape()[0] * self.encoding().sample.size()
+    }
+
     pub(super) fn planes(&self) -> u64 {
         limits::product(self.other_axes().map(|axis| self.lengths[axis]))
     }

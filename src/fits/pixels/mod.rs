@@ -12,6 +12,7 @@ use super::data::{Data, PIECE};
 use super::hdu::BLOCK;
 use super::stream::Stream;
 use super::strides::{index, strides};
+use super::tiles::Tiles;
 use super::{Encoding, Hdu, Header, gzip};
 use crate::{Error, Result, cpu::Cpu, sky::Window, storage::File};
 
@@ -29,10 +30,14 @@ pub struct Rows {
 enum Layout {
     Contiguous,
     Strided(Strided),
+    Tiles(Box<Tiles>),
 }
 
 impl Layout {
     fn of(hdu: &Hdu) -> Self {
+        if let Some(tiling) = &hdu.tiling {
+            return Self::Tiles(Box::new(Tiles::new(hdu, tiling)));
+        }
         let strides = strides(hdu.lengths());
         match hdu.sky.map(|axis| strides[axis]) == [1, hdu.shape()[0]] {
             true => Self::Contiguous,
@@ -55,9 +60,6 @@ pub struct Reader {
 impl Reader {
     /// Reads the header again; a small image comes with it in the same request.
     pub async fn open(file: &File, hdu: &Hdu, cpu: &Cpu) -> Result<Self> {
-        if hdu.tiling.is_some() {
-            return Err(Error::input("tile-compressed pixels cannot be read"));
-        }
         let mut stream = Stream::new(file, hdu.gzipped, cpu);
         let header = hdu.read_header(&mut stream, hdu.held_length()).await?;
         Ok(Self {
@@ -92,6 +94,7 @@ impl Reader {
                 vec![data.read(offset(m.start)..offset(m.end)).await?]
             }
             Layout::Strided(strided) => vec![strided.rows(hdu, data, plane, m.clone()).await?],
+            Layout::Tiles(tiles) => tiles.rows(hdu, data, plane, m.clone()).await?,
         };
         let mut end = m.start;
         let place = |bytes: Bytes| {
@@ -120,10 +123,12 @@ impl Reader {
 impl Hdu {
     /// The most memory that `Reader::rows` needs at once for this many rows.
     pub fn memory_for(&self, rows: usize) -> usize {
-        let band_bytes = self.band_bytes(rows.min(self.shape()[1]));
+        let rows = rows.min(self.shape()[1]);
+        let band_bytes = self.band_bytes(rows);
         match Layout::of(self) {
             Layout::Contiguous => band_bytes,
             Layout::Strided(strided) => strided.memory_for(self, band_bytes),
+            Layout::Tiles(tiles) => band_bytes + tiles.memory_for(self, rows),
         }
     }
 
@@ -132,6 +137,7 @@ impl Hdu {
         let cache = match Layout::of(self) {
             Layout::Contiguous => 0,
             Layout::Strided(strided) => strided.memory_when_open(self),
+            Layout::Tiles(tiles) => tiles.memory_when_open(),
         };
         let inflater = match self.gzipped {
             true => gzip::memory(self.data.end as usize),
@@ -139,10 +145,6 @@ impl Hdu {
         };
         // The header is held as it was read and as it was parsed.
         3 * self.header_length() + self.held_length() as usize + cache + inflater
-    }
-
-    fn band_bytes(&self, rows: usize) -> usize {
-        rows * self.shape()[0] * self.encoding().sample.size()
     }
 
     /// The data fetched with the header: all of a small unit, or else a small table of tiles.

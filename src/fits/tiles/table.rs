@@ -4,12 +4,16 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::Fault;
 use crate::fits::Header;
 use crate::fits::encoding::count;
 use crate::{Error, Result};
 
 /// The standard's limit on a table's columns.
 const MAX_COLUMNS: usize = 999;
+/// No codec needs more for a pixel, or for what surrounds the pixels of a tile.
+const MOST_PIXEL_BYTES: u64 = 10;
+const MOST_FRAMING_BYTES: u64 = 1024;
 
 /// Which column holds a tile's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,8 +117,8 @@ impl Table {
             || (self.scale.unwrap_or(1.0), self.zero.unwrap_or(0.0)) != (1.0, 0.0)
     }
 
-    /// Reads one row, or says what is wrong with it.
-    pub fn entry(&self, row: &[u8]) -> Result<Entry, &'static str> {
+    /// Reads the row of a tile of `pixels`, or says what is wrong with it.
+    pub fn entry(&self, row: &[u8], pixels: usize) -> Result<Entry, Fault> {
         let (storage, (length, offset)) = [Storage::Compressed, Storage::Gzipped, Storage::Raw]
             .into_iter()
             .zip(self.tiles)
@@ -126,13 +130,16 @@ impl Table {
         if range.end > self.heap.end {
             return Err("it lies outside the heap");
         }
+        if length > pixels as u64 * MOST_PIXEL_BYTES + MOST_FRAMING_BYTES {
+            return Err("it is far longer than its pixels");
+        }
         let float = |column: Option<Column>| column.map(|column| column.float(row));
         Ok(Entry {
             storage,
             range,
             scale: float(self.scale_column).or(self.scale).unwrap_or(1.0),
             zero: float(self.zero_column).or(self.zero).unwrap_or(0.0),
-            blank: (self.blank_column.map(|column| column.integer(row))).or(self.blank),
+            blank: (self.blank_column.map(|column| integer(column.bytes(row)))).or(self.blank),
         })
     }
 }
@@ -140,12 +147,6 @@ impl Table {
 impl Column {
     fn bytes(self, row: &[u8]) -> &[u8] {
         &row[self.0 as usize..][..width(self.1).unwrap_or(0)]
-    }
-
-    fn integer(self, row: &[u8]) -> i64 {
-        let bytes = self.bytes(row);
-        let unused = 64 - 8 * bytes.len();
-        (unsigned(bytes) << unused) as i64 >> unused
     }
 
     fn float(self, row: &[u8]) -> f64 {
@@ -162,6 +163,15 @@ impl Column {
         let element = width(self.2).unwrap_or(1) as u64;
         (unsigned(count).saturating_mul(element), unsigned(offset))
     }
+}
+
+/// A big-endian FITS integer: a single byte is unsigned.
+pub fn integer(bytes: &[u8]) -> i64 {
+    let first = match bytes {
+        [byte] => i64::from(*byte),
+        _ => i64::from(bytes[0] as i8),
+    };
+    (bytes[1..].iter()).fold(first, |value, &byte| value << 8 | i64::from(byte))
 }
 
 fn unsigned(bytes: &[u8]) -> u64 {
