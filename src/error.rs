@@ -2,7 +2,13 @@
 
 use std::fmt::{self, Display};
 
+use itertools::Itertools;
 use serde::Serialize;
+
+use crate::report::Printable;
+
+/// How many of an error's problems a terminal gets.
+const PROBLEMS_SHOWN: usize = 20;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -45,6 +51,9 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     help: Option<String>,
+    problems: Vec<Error>,
+    #[serde(skip)]
+    stale: bool,
 }
 
 impl Error {
@@ -54,6 +63,8 @@ impl Error {
             kind,
             message: message.to_string(),
             help: None,
+            problems: Vec::new(),
+            stale: false,
         }
     }
 
@@ -71,6 +82,45 @@ impl Error {
 
     pub(crate) fn damaged(message: impl Display) -> Self {
         Self::new(ErrorKind::Damaged, message)
+    }
+
+    /// The store changed under a plan, which must be made again.
+    pub(crate) fn stale(message: impl Display) -> Self {
+        Self {
+            stale: true,
+            ..Self::new(ErrorKind::Retryable, message)
+        }
+    }
+
+    pub(crate) fn is_stale(&self) -> bool {
+        self.stale
+    }
+
+    pub(crate) fn interrupted() -> Self {
+        Self::new(ErrorKind::Interrupted, "interrupted")
+            .with_help("run the same command again to finish")
+    }
+
+    /// Fails if there are `problems`: with the only one, or with all of them under their count.
+    pub(crate) fn any_of(mut problems: Vec<Self>) -> Result<()> {
+        match problems.len() {
+            0 => Ok(()),
+            1 => Err(problems.remove(0)),
+            count => {
+                // One that will fail again makes a retry pointless.
+                let kinds = problems.iter().map(Self::kind);
+                let kind = kinds.min_by_key(|kind| kind.exit_status());
+                let summary = format!("found {count} problems");
+                Err(Self::new(kind.unwrap_or(ErrorKind::Input), summary).with_problems(problems))
+            }
+        }
+    }
+
+    /// Sets the faults that this error sums up.
+    #[must_use]
+    pub fn with_problems(mut self, problems: Vec<Self>) -> Self {
+        self.problems = problems;
+        self
     }
 
     /// Sets the remedy.
@@ -101,15 +151,26 @@ impl Error {
     pub fn help(&self) -> Option<&str> {
         self.help.as_deref()
     }
+
+    /// The faults that this error sums up, if it stands for several.
+    pub fn problems(&self) -> &[Self] {
+        &self.problems
+    }
 }
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)?;
-        match &self.help {
-            Some(help) => write!(f, "\n  help: {help}"),
-            None => Ok(()),
+        write!(f, "{}", Printable(&self.message))?;
+        let shown = &self.problems[..self.problems.len().min(PROBLEMS_SHOWN)];
+        for problem in shown {
+            write!(f, "\n  - {}", Printable(&problem.message))?;
         }
+        if let more @ 1.. = self.problems.len() - shown.len() {
+            write!(f, "\n  ... and {more} more, which --json lists")?;
+        }
+        let helps = self.problems.iter().chain([self]).filter_map(Self::help);
+        let mut helps = helps.unique().take(PROBLEMS_SHOWN);
+        helps.try_for_each(|help| write!(f, "\n  help: {}", Printable(help)))
     }
 }
 

@@ -2,6 +2,10 @@
 
 pub mod error;
 
+pub mod report;
+
+pub mod monitor;
+
 pub mod storage;
 
 pub mod sky;
@@ -14,4 +18,9 @@ pub mod tile;
 
 pub mod dataset;
 
+pub mod commands;
+
+pub mod cli;
+
 pub use error::{Error, ErrorKind, Result};
+pub use monitor::{Monitor, Progress};

@@ -1,0 +1,101 @@
+//! Arguments in, reports out.
+
+mod command;
+mod outcome;
+mod terminal;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use clap::builder::FalseyValueParser;
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
+use tokio::signal::unix::{SignalKind, signal};
+
+pub use self::command::Command;
+pub use self::outcome::Outcome;
+use self::terminal::Terminal;
+use crate::{Error, ErrorKind, Monitor, Result};
+
+/// Streams radio-astronomy FITS images from S3, HTTP or disk into one growing Zarr store
+#[derive(Debug, Parser)]
+#[command(name = "fits2zarr", version, max_term_width = 110)]
+#[command(after_help = "Exit status: 0 done, 1 will fail again, 2 wrong usage, 75 worth retrying.")]
+pub struct Cli {
+    /// What to do.
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    terminal: Terminal,
+}
+
+impl Cli {
+    /// The command line, with a `FITS2ZARR_*` variable for every option.
+    pub fn definition() -> clap::Command {
+        let with_variable = |arg: Arg| {
+            let Some(long) = arg.get_long() else {
+                return arg;
+            };
+            let variable = format!("FITS2ZARR_{}", long.to_uppercase().replace('-', "_"));
+            let arg = arg.env(variable).hide_env_values(true);
+            match arg.get_action() {
+                ArgAction::SetTrue => arg.value_parser(FalseyValueParser::new()),
+                _ => arg,
+            }
+        };
+        Self::command()
+            .mut_args(with_variable)
+            .mut_subcommands(|command| command.mut_args(with_variable))
+    }
+
+    /// Parses `arguments`, of which the first is the program's name.
+    pub fn from_arguments(
+        arguments: impl IntoIterator<Item = OsString>,
+    ) -> Result<Self, clap::Error> {
+        Self::from_arg_matches(&Self::definition().try_get_matches_from(arguments)?)
+    }
+}
+
+/// Runs the program and returns its exit status.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let Cli { command, terminal } =
+        Cli::from_arguments(arguments).unwrap_or_else(|error| error.exit());
+    let run = || {
+        let runtime = tokio::runtime::Runtime::new().map_err(cannot_start)?;
+        let outcome = runtime.block_on(supervise(command, &terminal));
+        // A read that hangs on a dead file server must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    };
+    let outcome = run().unwrap_or_else(Outcome::from);
+    let text = match terminal.json {
+        true => format!("{}\n", outcome.to_json()),
+        false => outcome.text,
+    };
+    // A closed pipe is no reason to fail work that is done.
+    drop(std::io::stdout().write_all(text.as_bytes()));
+    outcome.failure.map_or(0, |error| {
+        terminal.show_error(&error);
+        error.kind().exit_status()
+    })
+}
+
+/// Runs `command`, shows its progress, and passes it SIGTERM and Ctrl-C.
+async fn supervise(command: Command, terminal: &Terminal) -> Result<Outcome> {
+    let monitor = Monitor::default();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let (mut signal, monitor) = (signal(kind).map_err(cannot_start)?, monitor.clone());
+        tokio::spawn(async move {
+            signal.recv().await;
+            monitor.cancel();
+        });
+    }
+    let progress = terminal.start(&monitor);
+    tokio::select! {
+        outcome = command.run(&monitor) => outcome,
+        never = progress => match never {},
+    }
+}
+
+fn cannot_start(error: std::io::Error) -> Error {
+    Error::new(ErrorKind::Retryable, format!("cannot start: {error}"))
+}

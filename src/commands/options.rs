@@ -1,0 +1,157 @@
+//! The options that all commands share.
+
+use std::num::NonZeroUsize;
+
+use bytesize::ByteSize;
+use clap::Args;
+
+use crate::cpu::Cpu;
+use crate::storage::Access;
+use crate::{Error, Result};
+
+const DEFAULT_MEMORY: u64 = 256 << 20;
+const MIN_MEMORY: u64 = 8 << 20;
+
+/// How to reach buckets. What is not set is found as the AWS CLI finds it.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Buckets")]
+pub struct Connection {
+    /// The AWS profile, for both sides
+    #[arg(long, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// The S3 endpoint, for both sides
+    #[arg(long, value_name = "URL")]
+    pub endpoint_url: Option<String>,
+    /// The region, for both sides
+    #[arg(long, value_name = "NAME")]
+    pub region: Option<String>,
+    /// Send no credentials, to either side
+    #[arg(long)]
+    pub anonymous: bool,
+    /// The AWS profile for the source
+    #[arg(long, value_name = "NAME", hide_short_help = true)]
+    pub src_profile: Option<String>,
+    /// The S3 endpoint of the source
+    #[arg(long, value_name = "URL", hide_short_help = true)]
+    pub src_endpoint_url: Option<String>,
+    /// The region of the source
+    #[arg(long, value_name = "NAME", hide_short_help = true)]
+    pub src_region: Option<String>,
+    /// Send no credentials to the source
+    #[arg(long, hide_short_help = true)]
+    pub src_anonymous: bool,
+    /// The AWS profile for the target
+    #[arg(long, value_name = "NAME", hide_short_help = true)]
+    pub dst_profile: Option<String>,
+    /// The S3 endpoint of the target
+    #[arg(long, value_name = "URL", hide_short_help = true)]
+    pub dst_endpoint_url: Option<String>,
+    /// The region of the target
+    #[arg(long, value_name = "NAME", hide_short_help = true)]
+    pub dst_region: Option<String>,
+    /// Send no credentials to the target
+    #[arg(long, hide_short_help = true)]
+    pub dst_anonymous: bool,
+}
+
+impl Connection {
+    /// For what a command converts from: FITS files, or the store that it copies or exports.
+    pub fn source(&self) -> Access {
+        self.side(
+            &self.src_profile,
+            &self.src_endpoint_url,
+            &self.src_region,
+            self.src_anonymous,
+        )
+    }
+
+    /// For what a command writes, and for the store that it examines.
+    pub fn target(&self) -> Access {
+        self.side(
+            &self.dst_profile,
+            &self.dst_endpoint_url,
+            &self.dst_region,
+            self.dst_anonymous,
+        )
+    }
+
+    fn side(
+        &self,
+        profile: &Option<String>,
+        endpoint_url: &Option<String>,
+        region: &Option<String>,
+        anonymous: bool,
+    ) -> Access {
+        Access {
+            profile: profile.clone().or(self.profile.clone()),
+            endpoint_url: endpoint_url.clone().or(self.endpoint_url.clone()),
+            region: region.clone().or(self.region.clone()),
+            anonymous: anonymous || self.anonymous && profile.is_none(),
+        }
+    }
+}
+
+/// What a command may use of the machine.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Resources")]
+pub struct Resources {
+    /// Memory for pixels [default: 256MiB, or half the container's limit if that is less]
+    #[arg(long, value_name = "SIZE")]
+    pub memory: Option<ByteSize>,
+    /// Threads that decode and encode [default: the CPU quota]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// Workers to use instead of starting `threads` new ones.
+    #[arg(skip)]
+    #[doc(hidden)]
+    pub cpu: Option<Cpu>,
+}
+
+impl Resources {
+    pub(crate) fn cpu(&self) -> Result<Cpu> {
+        let start = || Cpu::new(self.threads.map(NonZeroUsize::get));
+        self.cpu.clone().map_or_else(start, Ok)
+    }
+
+    /// The budget in bytes.
+    pub(crate) fn memory(&self) -> Result<usize> {
+        let fitted = || {
+            container_limit().map_or(DEFAULT_MEMORY, |limit| {
+                (limit / 2).clamp(MIN_MEMORY, DEFAULT_MEMORY)
+            })
+        };
+        match self.memory.map_or_else(fitted, |size| size.as_u64()) {
+            bytes @ MIN_MEMORY.. => Ok(bytes as usize),
+            bytes => Err(Error::usage(format!(
+                "got --memory {}, expected at least {}",
+                ByteSize(bytes),
+                ByteSize(MIN_MEMORY)
+            ))
+            .with_help("give a unit, as in --memory 512MiB")),
+        }
+    }
+}
+
+/// The least memory limit of this process's control groups and their parents, in either version.
+fn container_limit() -> Option<u64> {
+    let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;
+    let files =
+        groups
+            .lines()
+            .filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+                [_, "", path] => Some(("/sys/fs/cgroup", path, "memory.max")),
+                [_, "memory", path] => {
+                    Some(("/sys/fs/cgroup/memory", path, "memory.limit_in_bytes"))
+                }
+                _ => None,
+            });
+    let limits = files.flat_map(|(root, path, file)| {
+        std::path::Path::new(path)
+            .ancestors()
+            .filter_map(move |group| {
+                let text = std::fs::read_to_string(format!("{root}{}/{file}", group.display()));
+                text.ok()?.trim().parse().ok()
+            })
+    });
+    limits.min()
+}
