@@ -272,6 +272,12 @@ impl Header {
         Some(String::from_utf8(text).expect("cards hold only ASCII"))
     }
 
+    /// The room that [`Self::to_text`] needs for the value cards and for all, given `added` more.
+    pub(super) fn text_lengths(&self, added: usize) -> [usize; 2] {
+        let values = self.cards.iter().filter(|card| !card.is_commentary());
+        [values.count(), self.cards.len()].map(|cards| (cards + added) * (WIDTH + 1))
+    }
+
     /// The cards as a FITS file holds them: with END, and padded to whole blocks.
     pub fn to_blocks(&self) -> Vec<u8> {
         let cards = self.cards.iter();

@@ -4,6 +4,7 @@ mod cache;
 mod card;
 mod celestial;
 mod checksum;
+mod columns;
 mod data;
 mod encoding;
 mod gzip;
@@ -21,6 +22,7 @@ pub use encoding::{Encoding, Sample};
 pub use hdu::{Hdu, Scanner};
 pub use header::Header;
 pub use image::{
-    Image, Note, Options, Plane, Product, TimeFrom, describe, has_fits_suffix, product_of,
+    Image, Note, Options, Plane, Product, TimeFrom, describe, grid_of, has_fits_suffix, product_of,
+    same_units,
 };
 pub use pixels::{Reader, Rows};

@@ -6,7 +6,11 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike}
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::time_scale::day_length;
 use crate::{Error, Result};
+
+/// Nanoseconds in a second.
+const SECOND: i64 = 1_000_000_000;
 
 /// UTC as a Modified Julian Date. Displays as ISO 8601; parses from that or from a number.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
@@ -34,16 +38,33 @@ impl Mjd {
         let days = (moment.date() - Self::ZERO).num_days() as f64;
         let seconds =
             f64::from(moment.num_seconds_from_midnight()) + f64::from(moment.nanosecond()) / 1e9;
-        Self(days + seconds / Self::DAY)
+        Self(days + seconds / day_length(days))
     }
 
     /// The calendar date and time of day, rounded to `1 / per_second` of a second.
     pub fn to_calendar(self, per_second: u32) -> Option<NaiveDateTime> {
         let days = Some(self.0.floor()).filter(|days| days.abs() < 1e6)?;
-        let ticks = ((self.0 - days) * Self::DAY * f64::from(per_second)).round() as i64;
-        let since_zero = TimeDelta::days(days as i64)
-            + TimeDelta::nanoseconds(ticks * 1_000_000_000_i64.checked_div(per_second.into())?);
-        Some(Self::ZERO.and_time(NaiveTime::MIN) + since_zero)
+        let length = day_length(days);
+        let ticks = ((self.0 - days) * length * f64::from(per_second)).round() as i64;
+        let nanoseconds = ticks * SECOND.checked_div(per_second.into())?;
+        let date = Self::ZERO + TimeDelta::days(days as i64);
+        if nanoseconds >= length as i64 * SECOND {
+            return Some(date.succ_opt()?.into());
+        }
+        // To chrono, a leap second is a second half of the day's last.
+        let seconds = (nanoseconds / SECOND).min(Self::DAY as i64 - 1);
+        let fraction = nanoseconds - seconds * SECOND;
+        let time = NaiveTime::from_num_seconds_from_midnight_opt(seconds as u32, fraction as u32);
+        Some(date.and_time(time?))
+    }
+
+    /// ISO 8601, with as many decimals as it takes to read back as this time.
+    pub fn to_exact_iso(self) -> String {
+        let exact = [1_000, 1_000_000, 1_000_000_000]
+            .into_iter()
+            .filter_map(|per_second| self.to_calendar(per_second))
+            .find(|&moment| Self::from_calendar(moment) == self);
+        exact.map_or_else(|| self.to_string(), |moment| format!("{moment:?}"))
     }
 
     /// From an ISO 8601 date, with or without a time of day and a zone.

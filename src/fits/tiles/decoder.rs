@@ -5,9 +5,10 @@ use std::io::Read;
 use flate2::bufread::MultiGzDecoder;
 
 use super::dither::{self, Scaling};
-use super::table::{Entry, Storage, integer};
+use super::table::{Entry, Storage};
 use super::tiling::{Codec, Quantization, Tiling};
 use super::{Fault, library, rice};
+use crate::fits::columns::integer;
 use crate::fits::{Encoding, Sample};
 
 type Result<T> = std::result::Result<T, Fault>;

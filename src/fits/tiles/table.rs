@@ -6,11 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Fault;
 use crate::fits::Header;
+use crate::fits::columns::{Column, Columns};
 use crate::fits::encoding::count;
 use crate::{Error, Result};
 
-/// The standard's limit on a table's columns.
-const MAX_COLUMNS: usize = 999;
 /// No codec needs more for a pixel, or for what surrounds the pixels of a tile.
 const MOST_PIXEL_BYTES: u64 = 10;
 const MOST_FRAMING_BYTES: u64 = 1024;
@@ -36,10 +35,6 @@ pub struct Entry {
     pub zero: f64,
     pub blank: Option<i64>,
 }
-
-/// A column's offset in a row, and its TFORM letters: the second is that of an array's elements.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Column(u32, u8, u8);
 
 /// The layout of the table, and the keywords that stand in for absent columns.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,12 +63,9 @@ impl Table {
                 "its heap starts at {heap_start}, expected {length} to {stored}"
             )));
         }
-        let columns = columns(header, row_bytes)?;
-        let find = |name: &str, letters: &[u8]| match columns.iter().find(|(own, _)| own == name) {
-            Some((_, Some(column))) if letters.contains(&column.1) => Ok(Some(*column)),
-            Some(_) => Err(bad(format!("column {name} has the wrong TFORM"))),
-            None => Ok(None),
-        };
+        let columns = Columns::new(header).map_err(|error| bad(error.message()))?;
+        let find =
+            |name, letters| (columns.find(name, letters)).map_err(|error| bad(error.message()));
         let table = Self {
             row_bytes,
             rows,
@@ -139,88 +131,9 @@ impl Table {
             range,
             scale: float(self.scale_column).or(self.scale).unwrap_or(1.0),
             zero: float(self.zero_column).or(self.zero).unwrap_or(0.0),
-            blank: (self.blank_column.map(|column| integer(column.bytes(row)))).or(self.blank),
+            blank: (self.blank_column.map(|column| column.integer(row))).or(self.blank),
         })
     }
-}
-
-impl Column {
-    fn bytes(self, row: &[u8]) -> &[u8] {
-        &row[self.0 as usize..][..width(self.1).unwrap_or(0)]
-    }
-
-    fn float(self, row: &[u8]) -> f64 {
-        match (self.1, unsigned(self.bytes(row))) {
-            (b'E', bits) => f32::from_bits(bits as u32).into(),
-            (_, bits) => f64::from_bits(bits),
-        }
-    }
-
-    /// The length in bytes and the heap offset of an array.
-    fn array(self, row: &[u8]) -> (u64, u64) {
-        let bytes = self.bytes(row);
-        let (count, offset) = bytes.split_at(bytes.len() / 2);
-        let element = width(self.2).unwrap_or(1) as u64;
-        (unsigned(count).saturating_mul(element), unsigned(offset))
-    }
-}
-
-/// A big-endian FITS integer: a single byte is unsigned.
-pub fn integer(bytes: &[u8]) -> i64 {
-    let first = match bytes {
-        [byte] => i64::from(*byte),
-        _ => i64::from(bytes[0] as i8),
-    };
-    (bytes[1..].iter()).fold(first, |value, &byte| value << 8 | i64::from(byte))
-}
-
-fn unsigned(bytes: &[u8]) -> u64 {
-    bytes
-        .iter()
-        .fold(0, |value, &byte| value << 8 | u64::from(byte))
-}
-
-/// The bytes of one value of a TFORM letter.
-fn width(letter: u8) -> Option<usize> {
-    match letter {
-        b'L' | b'B' | b'A' | b'X' => Some(1),
-        b'I' => Some(2),
-        b'J' | b'E' => Some(4),
-        b'K' | b'D' | b'C' | b'P' => Some(8),
-        b'M' | b'Q' => Some(16),
-        _ => None,
-    }
-}
-
-/// Every column's name, and the column if it holds exactly one value.
-fn columns(header: &Header, row_bytes: usize) -> Result<Vec<(String, Option<Column>)>> {
-    let mut columns = Vec::new();
-    let mut offset = 0u64;
-    for number in 1..=count(header, "TFIELDS")?.min(MAX_COLUMNS) {
-        let text = |key| header.text(&format!("{key}{number}")).unwrap_or_default();
-        let form = text("TFORM").trim().to_ascii_uppercase();
-        let letters = form.trim_start_matches(|letter: char| letter.is_ascii_digit());
-        let repeat: Option<u32> = match &form[..form.len() - letters.len()] {
-            "" => Some(1),
-            digits => digits.parse().ok(),
-        };
-        let letter = |index| letters.as_bytes().get(index).copied().unwrap_or(0);
-        let (Some(repeat), Some(width)) = (repeat, width(letter(0))) else {
-            return Err(bad(format!("TFORM{number} is {form:?}")));
-        };
-        let column = (repeat == 1).then_some(Column(offset as u32, letter(0), letter(1)));
-        columns.push((text("TTYPE").to_ascii_uppercase(), column));
-        offset += match letter(0) {
-            b'X' => u64::from(repeat.div_ceil(8)),
-            _ => u64::from(repeat) * width as u64,
-        };
-    }
-    if offset != row_bytes as u64 || offset > u32::MAX.into() {
-        return Err(bad(format!(
-            "its columns take {offset} bytes, expected NAXIS1 = {row_bytes}"
-        )));
-    }
-    Ok(columns)
 }
 
 /// The error for a table that cannot be right.
