@@ -1,0 +1,1 @@
+"""What the end-to-end tests, the samples and the benchmarks share."""
