@@ -1,0 +1,9 @@
+//! Celestial WCS cards, read into a grid and written from one.
+
+mod keys;
+mod linear;
+mod read;
+mod write;
+
+pub use read::read_grid;
+pub use write::{header_on_grid, wcs_header};
