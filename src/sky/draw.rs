@@ -2,8 +2,8 @@
 
 use multiversion::multiversion;
 
-use super::projection::deproject;
-use super::sphere::{RUN, Sphere};
+use super::projection::{RUN, deproject};
+use super::sphere::Sphere;
 use super::trig::{Real, atan2, length};
 use super::{Canvas, Coordinate, Pixel};
 

@@ -6,8 +6,8 @@ use multiversion::multiversion;
 use super::Grid;
 use super::draw::dot;
 use super::grid::TOLERANCE;
-use super::projection::{deproject, project};
-use super::sphere::{RUN, Rotation, Sphere};
+use super::projection::{RUN, deproject, project};
+use super::sphere::{Rotation, Sphere};
 use super::trig::length;
 
 /// Points along each side of the lattice on which two grids are compared.
@@ -48,7 +48,9 @@ impl Mapping {
     /// `None` unless both grids lie on the same sphere.
     pub fn new(source: &Grid, target: &Grid) -> Option<Self> {
         let (from, to) = (source.wcs(), target.wcs());
-        if from.frame() != to.frame() || from.kind(0).0 != to.kind(0).0 {
+        // A plate solution has no inverse.
+        let plates = !(from.plate.is_empty() && to.plate.is_empty());
+        if plates || from.frame() != to.frame() || from.kind(0).0 != to.kind(0).0 {
             return None;
         }
         let (from_sphere, to_sphere) = (Sphere::new(from).ok()?, Sphere::new(to).ok()?);

@@ -5,9 +5,12 @@ mod draw;
 mod grid;
 mod labels;
 mod mapping;
+mod plate;
 mod projection;
 mod radial;
 mod sphere;
+#[cfg(test)]
+pub(crate) mod tests;
 mod time_scale;
 mod trig;
 mod wcs;

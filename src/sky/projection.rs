@@ -8,10 +8,13 @@ use std::f64::consts::PI;
 
 use multiversion::multiversion;
 
-use super::radial::Radial;
+use super::radial::{LANES, Radial};
 use super::trig::{Real, TINY, atan2, length, sin_cos};
 
-/// Degrees in a radian.
+/// Pixels that are worked on at a time: few enough to stay in the first-level cache.
+pub const RUN: usize = 256;
+/// The units in which formulae take a point.
+const DEGREE: f64 = 1.0;
 const RADIAN: f64 = 180.0 / PI;
 /// How far past its edge a point still counts as on a map, in degrees.
 const RIM: f64 = 1e-13;
@@ -96,7 +99,7 @@ fn from_pole(x: f64, y: f64, r: f64, zeta: f64) -> [f64; 3] {
     [x * scale, if r == 0.0 { -sin } else { y * scale }, cos]
 }
 
-/// Turns points into directions, which need not have unit length.
+/// Turns up to [`RUN`] points into directions, which need not have unit length.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq", "x86_64+avx2"))]
 pub fn deproject<T: Real>(projection: &Projection, xs: &[f64], ys: &[f64], out: [&mut [T]; 3]) {
     let [us, vs, ws] = out;
@@ -108,8 +111,9 @@ pub fn deproject<T: Real>(projection: &Projection, xs: &[f64], ys: &[f64], out: 
         &mut ws[..count],
     );
     macro_rules! each {
-        (|$x:ident, $y:ident| / $unit:expr => $direction:expr) => {
+        (|$x:ident, $y:ident $(, $at:ident)?| in $unit:expr => $direction:expr) => {
             for at in 0..count {
+                $(let $at = at;)?
                 let ($x, $y) = (xs[at] * (1.0 / $unit), ys[at] * (1.0 / $unit));
                 let [u, v, w]: [f64; 3] = $direction;
                 (us[at], vs[at], ws[at]) = (T::from_f64(u), T::from_f64(v), T::from_f64(w));
@@ -119,39 +123,46 @@ pub fn deproject<T: Real>(projection: &Projection, xs: &[f64], ys: &[f64], out: 
     match *projection {
         Projection::Sin => {
             // Near the horizon the difference needs 64 bits, but its root does not.
-            each!(|x, y| / RADIAN => [x, y, 1.0 - (x * x + y * y)]);
+            each!(|x, y| in RADIAN => [x, y, 1.0 - (x * x + y * y)]);
             for w in ws {
                 *w = w.root();
             }
         }
         Projection::Slant { xi, eta } => {
             let a = 1.0 + xi * xi + eta * eta;
-            each!(|x, y| / RADIAN => {
+            each!(|x, y| in RADIAN => {
                 let b = 1.0 + x * xi + y * eta;
                 let depth = (b - (b * b - a * (x * x + y * y)).sqrt()) * a.recip();
                 [x - xi * depth, y - eta * depth, 1.0 - depth]
             });
         }
-        Projection::Tan => each!(|x, y| / RADIAN => [x, y, 1.0]),
-        Projection::Stg => each!(|x, y| / RADIAN => [x, y, 1.0 - (x * x + y * y) * 0.25]),
-        Projection::Zea => each!(|x, y| / RADIAN => {
+        Projection::Tan => each!(|x, y| in RADIAN => [x, y, 1.0]),
+        Projection::Stg => each!(|x, y| in RADIAN => [x, y, 1.0 - (x * x + y * y) * 0.25]),
+        Projection::Zea => each!(|x, y| in RADIAN => {
             let square = x * x + y * y;
             let scale = (1.0 - square * 0.25).sqrt();
             [x * scale, y * scale, 1.0 - square * 0.5]
         }),
-        Projection::Arc => each!(|x, y| / 1.0 => {
+        Projection::Arc => each!(|x, y| in DEGREE => {
             let r = length(x, y);
             from_pole(x, y, r, only(r <= 180.0 + RIM, r))
         }),
-        Projection::Zpn(ref radial) => each!(|x, y| / RADIAN => {
-            let r = length(x, y);
-            from_pole(x, y, r, radial.distance(r) * RADIAN)
-        }),
-        Projection::Car => each!(|x, y| / 1.0 => from_angles(x, y)),
-        Projection::Sfl { origin } => each!(|x, y| / 1.0 => {
+        Projection::Zpn(ref radial) => {
+            let mut zetas = [[f64::NAN; LANES]; RUN / LANES];
+            for ((radius, &x), &y) in zetas.as_flattened_mut().iter_mut().zip(xs).zip(ys) {
+                *radius = length(x, y) * (1.0 / RADIAN);
+            }
+            for lanes in &mut zetas[..count.div_ceil(LANES)] {
+                *lanes = radial.distances(*lanes);
+            }
+            let zetas = &zetas.as_flattened()[..count];
+            each!(|x, y, at| in DEGREE => from_pole(x, y, length(x, y), zetas[at] * RADIAN));
+        }
+        Projection::Car => each!(|x, y| in DEGREE => from_angles(x, y)),
+        Projection::Sfl { origin } => each!(|x, y| in DEGREE => {
             from_angles(x / (sin_cos(y + origin).1.abs() + TINY), y + origin)
         }),
-        Projection::Ait => each!(|x, y| / RADIAN => {
+        Projection::Ait => each!(|x, y| in RADIAN => {
             let square = 1.0 - x * x * (1.0 / 16.0) - y * y * 0.25;
             let z = only(square >= 0.5 - RIM, square).sqrt();
             // cos θ times the cosine and the sine of half of φ.

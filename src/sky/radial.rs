@@ -7,6 +7,10 @@ use super::trig::polynomial;
 /// Enough for bisection alone to reach the last bit.
 const ITERATIONS: usize = 60;
 
+/// Radii that are inverted side by side.
+pub const LANES: usize = 32;
+type Lanes = [f64; LANES];
+
 /// A polynomial, over the distances for which it rises.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Radial {
@@ -45,7 +49,6 @@ impl Radial {
     }
 
     /// NaN beyond the polynomial's reach.
-    #[inline]
     pub fn radius(&self, distance: f64) -> f64 {
         let radius = polynomial(&self.terms, distance);
         if distance <= self.reach && radius >= 0.0 {
@@ -55,25 +58,50 @@ impl Radial {
         }
     }
 
-    /// The inverse of [`Self::radius`], by Newton's method within a shrinking bracket.
-    #[inline]
-    pub fn distance(&self, radius: f64) -> f64 {
-        if !(self.radii[0]..=self.radii[1]).contains(&radius) {
-            return f64::NAN;
+    /// The inverse of [`Self::radius`], by Newton's method within shrinking brackets.
+    /// A lane that has converged stays put, so its bits do not depend on its neighbours.
+    #[inline(always)]
+    pub fn distances(&self, radii: Lanes) -> Lanes {
+        let (mut low, mut high, mut zeta) = ([0.0; LANES], [self.reach; LANES], radii);
+        let first_slope = self.slopes[self.slopes.len() - 1];
+        for zeta in &mut zeta {
+            let valid = (*zeta >= self.radii[0]) & (*zeta <= self.radii[1]);
+            let guess = ((*zeta - self.radii[0]) / first_slope).min(self.reach);
+            *zeta = if valid { guess } else { f64::NAN };
         }
-        let (mut low, mut high) = (0.0, self.reach);
-        let mut zeta = ((radius - self.radii[0]) / self.slopes[self.slopes.len() - 1]).min(high);
         for _ in 0..ITERATIONS {
-            let excess = polynomial(&self.terms, zeta) - radius;
-            if excess.abs() <= radius * 1e-14 {
-                break;
+            let (found, slopes) = (at_each(&self.terms, zeta), at_each(&self.slopes, zeta));
+            let mut moved = false;
+            for n in 0..LANES {
+                let excess = found[n] - radii[n];
+                low[n] = if excess < 0.0 { zeta[n] } else { low[n] };
+                high[n] = if excess < 0.0 { high[n] } else { zeta[n] };
+                let next = zeta[n] - excess / slopes[n];
+                let inside = (low[n] < next) & (next < high[n]);
+                let next = if inside {
+                    next
+                } else {
+                    (low[n] + high[n]) * 0.5
+                };
+                let moves = excess.abs() > (radii[n] + self.radii[0].abs()) * 1e-14;
+                zeta[n] = if moves { next } else { zeta[n] };
+                moved |= moves;
             }
-            *(if excess < 0.0 { &mut low } else { &mut high }) = zeta;
-            zeta -= excess / polynomial(&self.slopes, zeta);
-            if !(low < zeta && zeta < high) {
-                zeta = (low + high) / 2.0;
+            if !moved {
+                break;
             }
         }
         zeta
     }
+}
+
+#[inline(always)]
+fn at_each(terms: &[f64], xs: Lanes) -> Lanes {
+    let mut sums = [0.0; LANES];
+    for term in terms {
+        for (sum, x) in sums.iter_mut().zip(xs) {
+            *sum = *sum * x + term;
+        }
+    }
+    sums
 }

@@ -2,15 +2,13 @@
 
 use std::array;
 
-use super::projection::Projection;
+use super::plate::Plate;
+use super::projection::{Projection, RUN};
 use super::trig::{length, sin_cos};
 use super::wcs::{Matrix, Wcs};
 
 /// Three rows of three.
 pub type Rotation = [[f64; 3]; 3];
-
-/// Pixels that are worked on at a time: few enough to stay in the first-level cache.
-pub const RUN: usize = 256;
 
 /// The steps from a pixel to the sky.
 #[derive(Clone, Debug)]
@@ -19,6 +17,8 @@ pub struct Sphere {
     pub origin: [f64; 2],
     /// From pixels to the plane.
     pub cd: Matrix,
+    /// Takes the place of `origin` and `cd`.
+    pub plate: Option<Box<Plate>>,
     /// From the plane to native directions.
     pub projection: Projection,
     /// From native directions to `[cos δ cos Δα, cos δ sin Δα, sin δ]`, with Δα from `longitude`.
@@ -30,6 +30,19 @@ pub struct Sphere {
 impl Sphere {
     /// Or why the pixels cannot be placed on a sphere.
     pub fn new(wcs: &Wcs) -> Result<Self, String> {
+        if !wcs.plate.is_empty() {
+            let plate = Plate::new(&wcs.plate).ok_or("the plate solution lacks cards")?;
+            let ctype = ["RA---TAN", "DEC--TAN"].map(String::from);
+            let tangent = Self::new(&Wcs {
+                ctype,
+                crval: plate.centre,
+                ..Wcs::default()
+            })?;
+            return Ok(Self {
+                plate: Some(Box::new(plate)),
+                ..tangent
+            });
+        }
         let [first, second] = &wcs.ctype;
         let ((lon, code), (lat, other_code)) = (wcs.kind(0), wcs.kind(1));
         let named = |a, b| {
@@ -64,12 +77,13 @@ impl Sphere {
                 wcs.crval[1]
             ));
         }
-        let rotation =
-            rotation(wcs, &projection).ok_or("LONPOLE does not fit the reference latitude")?;
+        let rotation = rotation(wcs, &projection)
+            .ok_or("LONPOLE or LATPOLE does not fit the reference latitude")?;
         let longitude = wcs.crval[0] % 360.0;
         Ok(Self {
             origin: wcs.crpix.map(|crpix| crpix - 1.0),
             cd: wcs.cd(),
+            plate: None,
             projection,
             rotation,
             longitude: longitude - 360.0 * (longitude / 360.0).round(),
@@ -79,9 +93,14 @@ impl Sphere {
     /// The points of the plane for the pixels at `l` and from `m` on.
     #[inline(always)]
     pub fn points(&self, l: f64, m: f64, xs: &mut [f64], ys: &mut [f64]) {
+        let points = xs.iter_mut().zip(ys).zip(0..RUN as i32);
+        if let Some(plate) = &self.plate {
+            return points
+                .for_each(|((x, y), step)| (*x, *y) = plate.point(l, m + f64::from(step)));
+        }
         let [[a, b], [c, d]] = self.cd;
         let l = l - self.origin[0];
-        for ((x, y), step) in xs.iter_mut().zip(ys).zip(0..RUN as i32) {
+        for ((x, y), step) in points {
             let m = (m + f64::from(step)) - self.origin[1];
             (*x, *y) = (a * l + b * m, c * l + d * m);
         }
@@ -128,11 +147,12 @@ fn rotation(wcs: &Wcs, projection: &Projection) -> Option<Rotation> {
     if projection.is_zenithal() {
         return Some(with_pole(sin_cos(latitude)));
     }
-    if native_latitude != 0.0 && cos_phi != 1.0 {
+    let latpole = wcs.latpole.unwrap_or(90.0);
+    // GLS off the equator is followed only upright, as AIPS defined it.
+    if native_latitude != 0.0 && (cos_phi != 1.0 || latpole != 90.0 || latitude.abs() == 90.0) {
         return None;
     }
     let (sin, cos) = sin_cos(latitude - native_latitude);
-    let latpole = wcs.latpole.unwrap_or(90.0);
     let pole = if cos_phi == 0.0 {
         (sin == 0.0).then(|| sin_cos(latpole.clamp(-90.0, 90.0)))?
     } else {

@@ -1,5 +1,6 @@
 //! The celestial cards of a header, in one spelling.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -48,6 +49,9 @@ pub struct Wcs {
     pub radesys: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub equinox: Option<f64>,
+    /// The cards of a plate solution, by keyword.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub plate: BTreeMap<String, f64>,
     /// Cards, one a line, that move pixels in ways that this program does not follow.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub unsupported: String,
@@ -67,6 +71,7 @@ impl Default for Wcs {
             latpole: None,
             radesys: None,
             equinox: None,
+            plate: BTreeMap::new(),
             unsupported: String::new(),
         }
     }

@@ -11,7 +11,9 @@ pub enum Key {
     Pv(usize, usize),
     /// PROJPn, the old name of the latitude axis's PV.
     Projp(usize),
-    /// Part of a distortion: SIP, a look-up table, or the solution of a photographic plate.
+    /// Part of a photographic plate's solution.
+    Plate,
+    /// Part of a distortion: SIP or a look-up table.
     Distortion,
 }
 
@@ -38,7 +40,10 @@ impl Key {
             ("PV", _) => pair(rest).map(|(axis, index)| Self::Pv(axis, index)),
             ("PROJP", _) => number(rest).map(Self::Projp),
             ("A_" | "B_" | "AP_" | "BP_", _) => pair(rest).map(|_| Self::Distortion),
-            ("CPDIS" | "CQDIS" | "AMDX" | "AMDY", _) => number(rest).map(|_| Self::Distortion),
+            ("AMDX" | "AMDY" | "CNPIX" | "PPO", _) => number(rest).map(|_| Self::Plate),
+            ("PLTRAH" | "PLTRAM" | "PLTRAS" | "XPIXELSZ" | "YPIXELSZ", "")
+            | ("PLTDECSN" | "PLTDECD" | "PLTDECM" | "PLTDECS", "") => Some(Self::Plate),
+            ("CPDIS" | "CQDIS", _) => number(rest).map(|_| Self::Distortion),
             ("A_ORDER" | "B_ORDER" | "AP_ORDER" | "BP_ORDER", "")
             | ("D", "2IMDIS1" | "2IMDIS2") => Some(Self::Distortion),
             _ => None,

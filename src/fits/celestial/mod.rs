@@ -3,6 +3,8 @@
 mod keys;
 mod linear;
 mod read;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use read::read_grid;

@@ -115,6 +115,15 @@ fn read_parameters(
                     unsupported.set_float(&format!("PC{row}_{}", column.max(3)), value);
                 }
             }
+            Key::Plate if header.contains("AMDX1") => {
+                let value = match key {
+                    "PLTDECSN" => header
+                        .text(key)
+                        .map(|sign| if sign.starts_with('-') { -1.0 } else { 1.0 }),
+                    _ => header.float(key),
+                };
+                wcs.plate.extend(value.map(|value| (key.to_owned(), value)));
+            }
             Key::Distortion => match (header.integer(key), header.float(key)) {
                 (Some(number), _) => unsupported.set_integer(key, number),
                 (_, Some(number)) => unsupported.set_float(key, number),

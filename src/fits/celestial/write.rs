@@ -77,6 +77,12 @@ fn write(header: &mut Header, grid: &Grid) {
     {
         header.set_float(&format!("PV2_{index}"), value);
     }
+    for (key, &value) in &wcs.plate {
+        match key.as_str() {
+            "PLTDECSN" => header.set_text(key, if value < 0.0 { "-" } else { "+" }),
+            _ => header.set_float(key, value),
+        }
+    }
     if let Some(name) = &wcs.radesys {
         header.set_text("RADESYS", &name.to_ascii_uppercase());
     }

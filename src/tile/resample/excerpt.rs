@@ -18,9 +18,7 @@ pub fn clip(extent: &Extent, shape: [usize; 2]) -> Option<Window> {
 
 /// The pixels of an extent. Past an edge, the outermost pixel repeats.
 pub struct Excerpt<T> {
-    start: [isize; 2],
-    /// Pixels in a row.
-    pub stride: usize,
+    extent: Extent,
     pixels: Vec<T>,
 }
 
@@ -29,10 +27,10 @@ impl<T: Real> Excerpt<T> {
     pub fn new(
         source: &dyn Patch,
         shape: [usize; 2],
-        extent: &Extent,
+        extent: Extent,
         dtype: Dtype,
     ) -> Option<Self> {
-        let window = clip(extent, shape)?;
+        let window = clip(&extent, shape)?;
         let (start, stride) = ([extent[0].start, extent[1].start], extent[1].len());
         let top = (window.l.start as isize - start[0]) as usize;
         let left = (window.m.start as isize - start[1]) as usize;
@@ -54,16 +52,25 @@ impl<T: Real> Excerpt<T> {
             let nearest = row.clamp(top, bottom - 1) * stride;
             pixels.copy_within(nearest..nearest + stride, row * stride);
         }
-        Some(Self {
-            start,
-            stride,
-            pixels,
-        })
+        Some(Self { extent, pixels })
+    }
+
+    /// The values of `l`.
+    #[inline(always)]
+    pub fn rows(&self) -> Range<isize> {
+        self.extent[0].clone()
+    }
+
+    /// Pixels in a row.
+    #[inline(always)]
+    pub fn stride(&self) -> usize {
+        self.extent[1].len()
     }
 
     /// Everything from a pixel of the source on.
     #[inline(always)]
-    pub fn from(&self, l: isize, m: isize) -> &[T] {
-        &self.pixels[(l - self.start[0]) as usize * self.stride + (m - self.start[1]) as usize..]
+    pub fn onwards(&self, l: isize, m: isize) -> &[T] {
+        let (row, column) = (l - self.extent[0].start, m - self.extent[1].start);
+        &self.pixels[row as usize * self.stride() + column as usize..]
     }
 }

@@ -4,9 +4,9 @@ use std::array;
 
 use multiversion::multiversion;
 
-use super::excerpt::{Excerpt, Extent};
-use super::kernel::{Kernel, LANES, total};
-use crate::sky::{Canvas, Curved, Line, Real};
+use super::excerpt::Excerpt;
+use super::kernel::{Kernel, LANES, Place};
+use crate::sky::{Canvas, Real};
 
 /// Gives every NaN the same bits, which otherwise depend on the CPU.
 #[inline(always)]
@@ -18,29 +18,32 @@ fn canonical<T: Real>(value: T) -> T {
     }
 }
 
+/// Adds the lanes pairwise.
+#[inline(always)]
+fn total<T: Real>([a, b, c, d, e, f, g, h]: [T; LANES]) -> T {
+    ((a + e) + (c + g)) + ((b + f) + (d + h))
+}
+
 /// Filters the source's rows along `m`, and then the results along `l`.
+/// There is a place for each row of the canvas, and one for each column.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq", "x86_64+avx2"))]
 pub fn separable<T: Real>(
-    lines: &[Line; 2],
+    places: &[Vec<Place>; 2],
     kernels: &[Kernel<T>; 2],
     source: &Excerpt<T>,
-    extent: &Extent,
     canvas: &mut Canvas,
 ) {
     let [along_l, along_m] = kernels;
     let (zero, width) = (T::from_f64(0.0), canvas.window.m.len());
-    let mut rows = vec![T::NAN; extent[0].len() * width];
-    for (column, m) in canvas.window.m.clone().enumerate() {
-        let position = lines[1].at(m as f64);
-        if !along_m.footprint.holds(position) {
+    let mut rows = vec![T::NAN; source.rows().len() * width];
+    for (column, &place) in places[1].iter().enumerate() {
+        let Some((first, weights)) = along_m.at(place) else {
             continue;
-        }
-        let weights = along_m.weights(position);
-        let pixels = source.from(extent[0].start, along_m.footprint.first(position));
-        for (row, pixels) in rows
-            .chunks_exact_mut(width)
-            .zip(pixels.chunks(source.stride))
-        {
+        };
+        let lines = source
+            .onwards(source.rows().start, first)
+            .chunks(source.stride());
+        for (row, pixels) in rows.chunks_exact_mut(width).zip(lines) {
             let mut sums = [zero; LANES];
             for (weights, pixels) in weights.iter().zip(pixels.as_chunks::<LANES>().0) {
                 sums = array::from_fn(|lane| sums[lane] + weights[lane] * pixels[lane]);
@@ -48,16 +51,15 @@ pub fn separable<T: Real>(
             row[column] = total(sums);
         }
     }
-    for (l, out) in canvas.rows::<T>() {
-        let position = lines[0].at(l as f64);
-        if !along_l.footprint.holds(position) {
+    for ((_, out), &place) in canvas.rows::<T>().zip(&places[0]) {
+        let Some((first, weights)) = along_l.at(place) else {
             out.fill(T::NAN);
             continue;
-        }
+        };
         out.fill(zero);
-        let first = (along_l.footprint.first(position) - extent[0].start) as usize;
-        let groups = rows[first * width..].chunks_exact(LANES * width);
-        for (weights, group) in along_l.weights(position).iter().zip(groups) {
+        let skipped = (first - source.rows().start) as usize;
+        let groups = rows[skipped * width..].chunks_exact(LANES * width);
+        for (weights, group) in weights.iter().zip(groups) {
             let rows: [&[T]; LANES] = array::from_fn(|lane| &group[lane * width..][..out.len()]);
             for at in 0..out.len() {
                 let terms = array::from_fn(|lane| weights[lane] * rows[lane][at]);
@@ -67,39 +69,56 @@ pub fn separable<T: Real>(
     }
 }
 
-/// Places the kernel afresh for each pixel. The canvas is at most `Curved::RUN` wide.
-#[multiversion(targets("x86_64+avx2"))]
+/// Places the kernel afresh for each pixel. There are two places for each pixel of the canvas.
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq", "x86_64+avx2"))]
 pub fn curved<T: Real>(
-    mapping: &Curved,
+    places: &[Vec<Place>; 2],
     kernels: &[Kernel<T>; 2],
     source: &Excerpt<T>,
     canvas: &mut Canvas,
 ) {
-    let [along_l, along_m] = kernels;
-    let zeros = [T::from_f64(0.0); LANES];
-    let (mut ls, mut ms) = ([0.0; Curved::RUN], [0.0; Curved::RUN]);
-    let first = canvas.window.m.start as f64;
-    for (l, out) in canvas.rows::<T>() {
-        mapping.run(l as f64, first, &mut ls[..out.len()], &mut ms);
-        for ((pixel, &l), &m) in out.iter_mut().zip(&ls).zip(&ms) {
-            if !(along_l.footprint.holds(l) && along_m.footprint.holds(m)) {
-                *pixel = T::NAN;
+    let (stride, width) = (source.stride(), canvas.window.m.len());
+    // Adding up the lanes in a loop of its own lets the compiler keep each sum in one register.
+    let mut sums = vec![[T::NAN; LANES]; width];
+    let places = places[0].chunks(width).zip(places[1].chunks(width));
+    for ((_, out), (ls, ms)) in canvas.rows::<T>().zip(places) {
+        for ((sum, &l), &m) in sums.iter_mut().zip(ls).zip(ms) {
+            let (Some((l, down)), Some((m, across))) = (kernels[0].at(l), kernels[1].at(m)) else {
+                *sum = [T::NAN; LANES];
+                continue;
+            };
+            let pixels = source.onwards(l, m);
+            if let ([down], [across]) = (down, across) {
+                *sum = square(pixels, stride, down, across);
                 continue;
             }
-            let pixels = source.from(along_l.footprint.first(l), along_m.footprint.first(m));
-            let mut sums = zeros;
-            for (group, across) in along_m.weights(m).iter().enumerate() {
-                let (mut columns, mut at) = (zeros, group * LANES);
-                for weights in along_l.weights(l) {
-                    for &weight in weights {
-                        let row = &pixels[at..at + LANES];
-                        columns = array::from_fn(|lane| columns[lane] + weight * row[lane]);
-                        at += source.stride;
-                    }
+            *sum = [T::from_f64(0.0); LANES];
+            for (row, down) in down.iter().enumerate() {
+                for (column, across) in across.iter().enumerate() {
+                    let corner = (row * stride + column) * LANES;
+                    let part = square(&pixels[corner..], stride, down, across);
+                    *sum = array::from_fn(|lane| sum[lane] + part[lane]);
                 }
-                sums = array::from_fn(|lane| sums[lane] + across[lane] * columns[lane]);
             }
-            *pixel = canonical(total(sums));
+        }
+        for (pixel, &sum) in out.iter_mut().zip(&sums) {
+            *pixel = canonical(total(sum));
         }
     }
+}
+
+/// The weighted sum of each column of `LANES` by `LANES` pixels.
+#[inline(always)]
+fn square<T: Real>(
+    pixels: &[T],
+    stride: usize,
+    down: &[T; LANES],
+    across: &[T; LANES],
+) -> [T; LANES] {
+    let mut columns = [T::from_f64(0.0); LANES];
+    for (row, &weight) in down.iter().enumerate() {
+        let row = &pixels[row * stride..row * stride + LANES];
+        columns = array::from_fn(|lane| columns[lane] + weight * row[lane]);
+    }
+    array::from_fn(|lane| columns[lane] * across[lane])
 }

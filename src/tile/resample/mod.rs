@@ -3,18 +3,17 @@
 mod excerpt;
 mod filter;
 mod kernel;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Arc, OnceLock};
 
 use itertools::iproduct;
 
 use self::excerpt::{Excerpt, Extent, clip};
-use self::kernel::{Footprint, Kernel};
+use self::kernel::{Footprint, Kernel, Place, locate, span};
 use super::Patch;
 use crate::sky::{Canvas, Curved, Dtype, Grid, Mapping, Real, Window};
-
-/// The side of the blocks that are drawn at a time, which bounds the memory in use.
-const BLOCK: usize = Curved::RUN;
 
 /// The mapping between two grids whose relation is `Resample`. Cheap to make and to clone.
 #[derive(Clone, Debug)]
@@ -27,7 +26,7 @@ pub struct Resampler {
 }
 
 impl Resampler {
-    /// Panics if the relation of the grids is `OtherField` because they cannot be mapped.
+    /// May panic if the grids' relation is not `Resample`.
     pub fn new(source: &Grid, target: &Grid) -> Self {
         let mapping = Mapping::new(source, target).expect("grids to resample share a sphere");
         let (scales, source_shape) = (mapping.scales(), source.shape());
@@ -41,7 +40,18 @@ impl Resampler {
 
     /// The source pixels that the target's `window` depends on; `None` if it lies outside the source.
     pub fn source_window(&self, window: &Window) -> Option<Window> {
-        clip(&self.extent(window)?, self.source_shape)
+        let extent = match self.shift {
+            Some([l, m]) => [(&window.l, l), (&window.m, m)]
+                .map(|(range, by)| range.start as isize + by..range.end as isize + by),
+            // Horizons and seams put the extremes anywhere, so every pixel is tried.
+            None => self
+                .blocks(window)
+                .filter_map(|block| self.extent(&self.places(&block)))
+                .reduce(|a, b| {
+                    [0, 1].map(|n| a[n].start.min(b[n].start)..a[n].end.max(b[n].end))
+                })?,
+        };
+        clip(&extent, self.source_shape)
     }
 
     /// A patch on the target grid, NaN outside the source. `source` covers the `source_window` of all
@@ -55,57 +65,47 @@ impl Resampler {
         })
     }
 
-    /// All pixels under the kernel as it moves over a window of the target.
-    fn extent(&self, window: &Window) -> Option<Extent> {
-        let ranges = [&window.l, &window.m];
-        if let Some(shift) = self.shift {
-            let moved = |axis: usize, pixel: usize| pixel as isize + shift[axis];
-            return Some(
-                [0, 1].map(|axis| moved(axis, ranges[axis].start)..moved(axis, ranges[axis].end)),
-            );
-        }
-        let (mut low, mut high) = ([f64::INFINITY; 2], [f64::NEG_INFINITY; 2]);
-        let mut include = |axis: usize, position: f64| {
-            if position < low[axis] {
-                low[axis] = position;
-            }
-            if position > high[axis] {
-                high[axis] = position;
-            }
+    /// Cuts a window into pieces whose source pixels stay few, however wide the kernel is.
+    fn blocks(&self, window: &Window) -> impl Iterator<Item = Window> + use<> {
+        let taps = self.footprints[0].taps.max(self.footprints[1].taps);
+        let side = (Curved::RUN * 16 / taps).clamp(16, Curved::RUN);
+        let cut = |range: &std::ops::Range<usize>| {
+            let end = range.end;
+            range
+                .clone()
+                .step_by(side)
+                .map(move |start| start..end.min(start + side))
         };
-        let holds = |axis: usize, position: f64| self.footprints[axis].holds(position);
+        iproduct!(cut(&window.l), cut(&window.m)).map(|(l, m)| Window { l, m })
+    }
+
+    /// Where a block lies along `l` and `m` of the source: by row and by column if the mapping is
+    /// separable, and otherwise by pixel.
+    fn places(&self, block: &Window) -> [Vec<Place>; 2] {
         match &*self.mapping {
-            Mapping::Separable(lines) => {
-                for axis in 0..2 {
-                    let positions = ranges[axis].clone().map(|at| lines[axis].at(at as f64));
-                    positions
-                        .filter(|&at| holds(axis, at))
-                        .for_each(|at| include(axis, at));
-                }
-            }
-            // Horizons and seams put the extremes anywhere, so every pixel is tried.
+            Mapping::Separable(lines) => [(0, &block.l), (1, &block.m)].map(|(axis, pixels)| {
+                let positions: Vec<_> =
+                    pixels.clone().map(|at| lines[axis].at(at as f64)).collect();
+                let mut places = Vec::new();
+                locate(self.footprints[axis], &positions, &mut places);
+                places
+            }),
             Mapping::Curved(curved) => {
-                let (mut ls, mut ms) = ([0.0; BLOCK], [0.0; BLOCK]);
-                for (l, m) in iproduct!(window.l.clone(), window.m.clone().step_by(BLOCK)) {
-                    let ls = &mut ls[..BLOCK.min(window.m.end - m)];
-                    curved.run(l as f64, m as f64, ls, &mut ms);
-                    for (&l, &m) in ls
-                        .iter()
-                        .zip(&ms)
-                        .filter(|(l, m)| holds(0, **l) && holds(1, **m))
-                    {
-                        include(0, l);
-                        include(1, m);
-                    }
+                let mut places = [0, 1].map(|_| Vec::with_capacity(block.area()));
+                let [mut ls, mut ms] = [0, 1].map(|_| vec![0.0; block.m.len()]);
+                for l in block.l.clone() {
+                    curved.run(l as f64, block.m.start as f64, &mut ls, &mut ms);
+                    locate(self.footprints[0], &ls, &mut places[0]);
+                    locate(self.footprints[1], &ms, &mut places[1]);
                 }
+                places
             }
         }
-        (low[0] <= high[0] && low[1] <= high[1]).then(|| {
-            [0, 1].map(|axis| {
-                let footprint = self.footprints[axis];
-                footprint.first(low[axis])..footprint.first(high[axis]) + footprint.taps as isize
-            })
-        })
+    }
+
+    /// All pixels under the kernel at these places.
+    fn extent(&self, [l, m]: &[Vec<Place>; 2]) -> Option<Extent> {
+        Some([span(self.footprints[0], l)?, span(self.footprints[1], m)?])
     }
 }
 
@@ -143,37 +143,23 @@ impl Resampled {
     }
 
     fn filter<T: Real>(&self, kernels: &OnceLock<[Kernel<T>; 2]>, canvas: &mut Canvas) {
-        let Resampler {
-            mapping,
-            footprints,
-            source_shape,
-            ..
-        } = &self.resampler;
-        let kernels = kernels.get_or_init(|| footprints.map(Kernel::new));
-        // A wide kernel gets smaller blocks, so that their source pixels stay few.
-        let side = (BLOCK * 16 / footprints[0].taps.max(footprints[1].taps)).clamp(16, BLOCK);
-        let Window { l, m } = canvas.window.clone();
-        for (l, m) in iproduct!(l.step_by(side), m.step_by(side)) {
-            let block = Window {
-                l: l..l + side,
-                m: m..m + side,
-            };
-            let Some(canvas) = &mut canvas.part(&block) else {
-                continue;
-            };
-            let found = self.resampler.extent(&canvas.window).and_then(|extent| {
-                Some((
-                    Excerpt::new(&*self.source, *source_shape, &extent, canvas.dtype)?,
-                    extent,
-                ))
-            });
-            match (&found, &**mapping) {
+        let (resampler, dtype) = (&self.resampler, canvas.dtype);
+        let kernels = kernels.get_or_init(|| resampler.footprints.map(Kernel::new));
+        for block in resampler.blocks(&canvas.window) {
+            let canvas = &mut canvas.part(&block).expect("a block lies in its window");
+            let places = &resampler.places(&block);
+            let excerpt =
+                |extent| Excerpt::new(&*self.source, resampler.source_shape, extent, dtype);
+            match (
+                &resampler.extent(places).and_then(excerpt),
+                &*resampler.mapping,
+            ) {
                 (None, _) => canvas.clear(),
-                (Some((source, extent)), Mapping::Separable(lines)) => {
-                    filter::separable(lines, kernels, source, extent, canvas);
+                (Some(source), Mapping::Separable(_)) => {
+                    filter::separable(places, kernels, source, canvas)
                 }
-                (Some((source, _)), Mapping::Curved(curved)) => {
-                    filter::curved(curved, kernels, source, canvas);
+                (Some(source), Mapping::Curved(_)) => {
+                    filter::curved(places, kernels, source, canvas)
                 }
             }
         }
