@@ -35,7 +35,7 @@ pub fn read_grid(header: &Header, axes: [usize; 2], shape: [usize; 2]) -> Result
     read_parameters(header, axes, &mut wcs, &mut unsupported)?;
     read_frame(header, &mut wcs)?;
     let cards = unsupported.to_text(usize::MAX).unwrap_or_default();
-    wcs.unsupported = cards.lines().map(str::trim_end).sorted().join("\n");
+    wcs.unsupported = cards.lines().map(str::trim_end).join("\n");
 
     let numbers = [wcs.crval, wcs.crpix, cdelt, pc[0], pc[1]];
     match numbers

@@ -32,7 +32,7 @@ fn a_wcs_that_gives_no_coordinates_says_why() {
         ("SIN", "CTYPE1=RA CTYPE2=DEC", "no projection"),
         ("HPX", "", "HPX"),
         ("TAN-SIP", "A_ORDER=2 A_2_0=1e-6", "TAN-SIP"),
-        ("TAN", "A_ORDER=2 A_2_0=1e-6", "A_2_0"),
+        ("TAN", "A_ORDER=2 A_2_0=1e-6", "A_ORDER"),
         ("TAN", "CPDIS1=Lookup", "CPDIS1"),
         ("TAN", "PV1_1=1 PV1_5=0.1 PV2_1=1", "distortion"),
         ("TAN", "AMDX1=67 PLTDECSN=-", "plate"),

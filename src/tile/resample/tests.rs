@@ -56,7 +56,12 @@ fn a_point_source_keeps_its_peak_and_its_place() {
             m: m.clone(),
         };
         let pixels = resample::<f32>([&source, &target], &window, star);
-        let peak = pixels.iter().copied().fold(0.0, f32::max);
+        // The brightest pixel lies up to half a pixel from the peak, on the sky as in the result.
+        let nearest = Mapping::new(&source, &target)
+            .unwrap()
+            .at(expected.map(f64::round));
+        let peak =
+            f64::from(pixels.iter().copied().fold(0.0, f32::max)) / star(nearest[0], nearest[1]);
         assert!((peak - 1.0).abs() < 0.01, "{more} {width} {part}: {peak}");
         let mut sums = [0.0; 3];
         for ((l, m), pixel) in iproduct!(l, m).zip(pixels) {
