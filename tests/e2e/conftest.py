@@ -11,6 +11,7 @@ run                run(*args, status=0, env=, cwd=) gives .status, .stdout, .std
 binary             the program's path
 local, s3          an empty folder, an empty prefix: each a `Place` (support.places)
 target             where a store can go, `out.zarr` in each of those two in turn
+layout             flags for small tiles in turn as v2, as v3 shards, and three steps to a chunk
 endpoint           the S3 server's URL, which is in AWS_ENDPOINT_URL with dummy credentials
 proxy              a faulty proxy to it (support.proxy): pass `--endpoint-url proxy.url`
 zarr2_python       an interpreter with xarray, s3fs and zarr-python 2.18
@@ -48,6 +49,11 @@ from support.proxy import Proxy  # noqa: E402
 
 ROOT = Path(__file__).parents[2]
 EXTRA_FIXTURES = {"shared", "portal_python", "ceph", "garage"}
+LAYOUTS = {
+    "v2": ["--chunk-lm", 32],
+    "shards": ["--zarr-format", 3, "--shards", "--chunk-lm", 32],
+    "time3": ["--chunks", "time=3,l=32,m=32"],
+}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -148,6 +154,11 @@ def local(tmp_path_factory):
 @pytest.fixture(params=["local", pytest.param("s3", marks=pytest.mark.s3)])
 def target(request):
     return request.getfixturevalue(request.param) / "out.zarr"
+
+
+@pytest.fixture(params=LAYOUTS)
+def layout(request):
+    return LAYOUTS[request.param]
 
 
 @pytest.fixture

@@ -23,6 +23,19 @@ class Result:
     def json(self) -> Any:
         return json.loads(self.stdout)
 
+    @property
+    def noticed(self) -> str:
+        """The notices of a `--json` report, one reason with its items to a line."""
+        notices = self.json["notices"]
+        return "\n".join(f"{notice['reason']}: {' '.join(notice['items'])}" for notice in notices)
+
+    def says(self, *words: object) -> "Result":
+        """Requires each of the words on standard error. A path counts by its last part."""
+        for word in words:
+            text = word.name if isinstance(word, Path) else str(word)
+            assert text in self.stderr, f"no {text!r} in:\n{self.stderr}"
+        return self
+
 
 class Process:
     """A run in the background. Its output goes to files, so it never blocks on a full pipe."""

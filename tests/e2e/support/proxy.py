@@ -104,6 +104,13 @@ class Proxy(ThreadingHTTPServer):
         self.log: list[Request] = []
         self.closing = threading.Event()
 
+    def wait_for_quiet(self, seconds: float = 1) -> None:
+        """Returns once no request has come or been answered for that long."""
+        before = None
+        while (now := [request.status for request in self.log]) != before:
+            before = now
+            time.sleep(seconds)
+
     def __enter__(self) -> "Proxy":
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
         return self
