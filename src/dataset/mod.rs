@@ -5,9 +5,11 @@ mod axes;
 pub mod chunks;
 pub mod codec;
 mod entry;
+mod fetch;
 mod journal;
 mod layout;
 pub mod metadata;
+mod pixels;
 mod reader;
 pub mod shard;
 mod tiling;
@@ -19,5 +21,6 @@ pub use journal::{
     FORMAT_VERSION, Flight, JOURNAL_KEY, Job, Journal, Mirror, PlaneClaim, Rebuild, StepClaim,
 };
 pub use layout::{Format, Layout};
+pub use pixels::{Decoded, Flaw};
 pub use reader::Dataset;
 pub use tiling::{Index, Tiling, indices};
