@@ -18,7 +18,7 @@ mod wcs;
 pub use canvas::{Canvas, Dtype, Pixel, Window};
 pub use grid::{Coordinate, Grid, Relation};
 pub use labels::{Beam, Hertz, Mjd, Stokes};
-pub(crate) use mapping::{Curved, Line, Mapping};
+pub(crate) use mapping::{Curved, Mapping};
 pub use time_scale::TimeScale;
 pub(crate) use trig::{Real, length, sin_cos};
 pub use wcs::Frame;
