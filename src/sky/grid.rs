@@ -219,6 +219,7 @@ impl Grid {
     fn can_resample(&self, target: &Self, mapping: &Mapping) -> bool {
         let parameters = |grid: &Self| grid.wcs.pv.iter().filter(|&&pv| pv != 0.0).count();
         let (found, middle) = (mapping.at(target.middle()), self.middle());
+        let meet = !matches!(mapping, Mapping::Curved(curved) if !curved.shows(target.middle()));
         let near = |axis: usize| {
             let scale = mapping.scales()[axis];
             let width = (self.shape[axis] as f64).min(target.shape[axis] as f64 * scale);
@@ -227,6 +228,6 @@ impl Grid {
             (1.0 / MAX_RATIO..=MAX_RATIO).contains(&scale)
                 && (found[axis] - middle[axis]).abs() <= allowed
         };
-        near(0) && near(1) && parameters(target) <= parameters(self) + MAX_NEW_PARAMETERS
+        meet && near(0) && near(1) && parameters(target) <= parameters(self) + MAX_NEW_PARAMETERS
     }
 }

@@ -1,5 +1,7 @@
 //! Where the pixels of one grid lie on another.
 
+use std::mem;
+
 use itertools::iproduct;
 use multiversion::multiversion;
 
@@ -72,7 +74,7 @@ impl Mapping {
         })
     }
 
-    /// NaN where the source's projection does not show the pixel.
+    /// NaN where the source's projection does not show the pixel's direction.
     pub fn at(&self, pixel: [f64; 2]) -> [f64; 2] {
         match self {
             Self::Separable(lines) => [0, 1].map(|axis| lines[axis].at(pixel[axis])),
@@ -118,6 +120,11 @@ impl Curved {
         run(self, l, m, ls, ms);
     }
 
+    /// Whether a pixel of the target lies on the sphere, so that its position says something of the sky.
+    pub fn shows(&self, pixel: [f64; 2]) -> bool {
+        self.target.shows(pixel)
+    }
+
     fn at(&self, [l, m]: [f64; 2]) -> [f64; 2] {
         let (mut ls, mut ms) = ([0.0], [0.0]);
         self.run(l, m, &mut ls, &mut ms);
@@ -130,6 +137,9 @@ impl Curved {
         for (i, j) in iproduct!(0..SAMPLES, 0..SAMPLES) {
             let part = [i, j].map(|step| f64::from(step) / f64::from(SAMPLES - 1));
             let pixel = [0, 1].map(|axis| part[axis] * (shape[axis] as f64 - 1.0));
+            if !self.shows(pixel) {
+                continue;
+            }
             let exact = self.at(pixel);
             for axis in (0..2).filter(|&axis| exact[axis].is_finite()) {
                 errors[axis].push(exact[axis] - lines[axis].at(pixel[axis]));
@@ -165,13 +175,25 @@ fn run(curved: &Curved, l: f64, m: f64, xs: &mut [f64], ys: &mut [f64]) {
         vs[at] = dot(rotation[1], u, v, w) * scale;
         ws[at] = dot(rotation[2], u, v, w) * scale;
     }
-    project(&source.projection, [us, vs, ws], xs, ys);
+    let [new_xs, new_ys] = &mut [[0.0; RUN]; 2];
+    project(
+        &source.projection,
+        [us, vs, ws],
+        &mut new_xs[..xs.len()],
+        new_ys,
+    );
+    // Pixels off the sphere have no direction. Within one projection they keep their place in the plane.
+    let alike = mem::discriminant(&source.projection) == mem::discriminant(&target.projection);
     let [[a, b], [c, d]] = source.cd;
     let per_area = (a * d - b * c).recip();
-    for (x, y) in xs.iter_mut().zip(ys) {
-        (*x, *y) = (
-            source.origin[0] + (d * *x - b * *y) * per_area,
-            source.origin[1] + (a * *y - c * *x) * per_area,
-        );
+    for at in 0..xs.len().min(ys.len()).min(RUN) {
+        let stays = alike & us[at].is_nan();
+        let (x, y) = if stays {
+            (xs[at], ys[at])
+        } else {
+            (new_xs[at], new_ys[at])
+        };
+        xs[at] = source.origin[0] + (d * x - b * y) * per_area;
+        ys[at] = source.origin[1] + (a * y - c * x) * per_area;
     }
 }

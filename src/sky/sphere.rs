@@ -3,7 +3,7 @@
 use std::array;
 
 use super::plate::Plate;
-use super::projection::{Projection, RUN};
+use super::projection::{Projection, RUN, deproject};
 use super::trig::{length, sin_cos};
 use super::wcs::{Matrix, Wcs};
 
@@ -104,6 +104,14 @@ impl Sphere {
             let m = (m + f64::from(step)) - self.origin[1];
             (*x, *y) = (a * l + b * m, c * l + d * m);
         }
+    }
+
+    /// Whether a pixel lies on the sphere.
+    pub fn shows(&self, [l, m]: [f64; 2]) -> bool {
+        let [mut x, mut y, mut u, mut v, mut w] = [[0.0f64]; 5];
+        self.points(l, m, &mut x, &mut y);
+        deproject(&self.projection, &x, &y, [&mut u, &mut v, &mut w]);
+        (u[0] + v[0] + w[0]).is_finite()
     }
 
     /// From this sphere's native directions to those of `other`.

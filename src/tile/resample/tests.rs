@@ -102,6 +102,16 @@ fn nan_stays_under_the_kernel_and_flat_stays_flat() {
 }
 
 #[test]
+fn pixels_beyond_the_horizon_are_kept() {
+    let (source, target) = (grid("SIN", 64, "CRVAL1=-130"), grid("SIN", 64, ""));
+    let corner = Window { l: 4..8, m: 4..8 };
+    let pixels = resample::<f64>([&source, &target], &corner, |l, m| l * 64.0 + m);
+    for ((l, m), pixel) in iproduct!(4..8, 4..8).zip(pixels) {
+        assert!((pixel - f64::from(l * 64 + m)).abs() < 1e-9);
+    }
+}
+
+#[test]
 fn downsampling_removes_what_the_target_cannot_hold() {
     for more in ["", "CRVAL1=-131.3"] {
         let (source, target) = (grid("SIN", 256, more), grid("SIN", 64, ""));
