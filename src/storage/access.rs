@@ -30,7 +30,7 @@ impl fmt::Debug for Access {
 
 /// What an [`Access`] came to for one bucket.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Connection {
+pub struct Server {
     pub endpoint: String,
     pub region: String,
     pub profile: Option<String>,

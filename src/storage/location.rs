@@ -95,6 +95,11 @@ impl Location {
         }
     }
 
+    /// Whether this is an `http(s)://` URL, which can be read but not listed or written.
+    pub fn is_web(&self) -> bool {
+        matches!(self.0, Place::Web(_))
+    }
+
     /// Text that parses back to this location in any working directory.
     pub fn save(&self) -> Result<String> {
         let refuse =

@@ -22,10 +22,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-pub use access::{Access, Connection};
+pub use access::{Access, Server};
 pub use file::{File, SavedFile};
 pub use find::{Finder, FoundBy};
 pub use location::Location;
+pub(crate) use probe::test_conditions;
 pub use requests::Requests;
 pub use store::Store;
 

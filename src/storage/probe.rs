@@ -9,12 +9,17 @@ pub(super) async fn run(store: &Store) -> Result<()> {
     let key = scratch_name();
     // A refusal here is a lost reply: nobody else knows the key.
     let _ = put(store, &key, "first", Expect::Absent).await?;
-    let fault = find_fault(store, &key).await;
+    let verdict = test_conditions(store, &key).await;
     // Appending needs no right to delete, and the object is harmless.
     if let Err(error) = store.delete(vec![key]).await {
         tracing::warn!("a probe object was left behind: {}", error.message());
     }
-    match fault? {
+    verdict
+}
+
+/// Tries valid and invalid conditional writes on the scratch object `key`, which exists.
+pub(crate) async fn test_conditions(store: &Store, key: &str) -> Result<()> {
+    match find_fault(store, key).await? {
         None => Ok(()),
         Some(fault) => Err(Error::new(
             ErrorKind::Storage,

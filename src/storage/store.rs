@@ -13,7 +13,7 @@ use super::disk::Disk;
 use super::location::Place;
 use super::remote::{self, Bucket, Prefix, Site, Web};
 use super::requests::Meter;
-use super::{Access, Connection, Content, Entry, Expect, Location, Object, Put, Requests, probe};
+use super::{Access, Content, Entry, Expect, Location, Object, Put, Requests, Server, probe};
 use crate::{Error, Result};
 
 /// The objects under one location. Cheap to clone.
@@ -62,8 +62,8 @@ impl Store {
     }
 
     /// The server in use, for an `s3://` location.
-    pub fn connection(&self) -> Option<&Connection> {
-        Some(&self.bucket.as_ref()?.s3()?.connection)
+    pub fn server(&self) -> Option<&Server> {
+        Some(&self.bucket.as_ref()?.s3()?.server)
     }
 
     /// Where the credentials come from, for an `s3://` location. Fetches them.

@@ -174,10 +174,11 @@ impl Bucket {
         self.run(key, move |this, path| {
             let (payload, mode) = (payload.clone(), mode.clone());
             async move {
-                let swap = matches!(mode, PutMode::Update(_));
-                let off_thread = this.s3.is_some() && payload.content_length() >= LARGE;
-                let mut put = this.clone().put_once(path, payload, mode, content).boxed();
-                if off_thread {
+                let put =
+                    this.clone()
+                        .put_once(path.clone(), payload.clone(), mode.clone(), content);
+                let mut put = put.boxed();
+                if this.s3.is_some() && payload.content_length() >= LARGE {
                     // The first poll hashes the body for its signature, which would hold up an I/O thread.
                     let first_poll = move || {
                         (&mut put)
@@ -189,12 +190,31 @@ impl Bucket {
                 match put.await.map_err(Failure::from) {
                     Ok(()) => Ok(Put::Written),
                     Err(Failure::Unmet) => Ok(Put::Refused),
-                    Err(Failure::Missing) if swap => Ok(Put::Refused),
+                    Err(Failure::Missing) if matches!(mode, PutMode::Update(_)) => Ok(Put::Refused),
+                    // A server may refuse a large body by hanging up on it, and would do so every time.
+                    Err(Failure::Passing(_)) if this.rules_out(&path, &mode).await => {
+                        Ok(Put::Refused)
+                    }
                     Err(failure) => Err(failure),
                 }
             }
         })
         .await
+    }
+
+    /// Whether the object that is there shows that a write in `mode` cannot succeed.
+    async fn rules_out(&self, path: &Path, mode: &PutMode) -> bool {
+        let current = async || {
+            self.store
+                .head(path)
+                .await
+                .map(|meta| split(&self.stat_of(&meta).version))
+        };
+        match mode {
+            PutMode::Overwrite => false,
+            PutMode::Create => current().await.is_ok(),
+            PutMode::Update(expected) => current().await.is_ok_and(|current| current != *expected),
+        }
     }
 
     async fn put_once(
@@ -304,7 +324,7 @@ impl Bucket {
             (Failure::Unknown(why), _) => Failure::Doubtful(storage_error(
                 format!(
                     "{} did not answer as an S3 server does: {why}",
-                    s3.connection.endpoint
+                    s3.server.endpoint
                 ),
                 "check --endpoint-url",
             )),

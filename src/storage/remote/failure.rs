@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::{Error, ErrorKind};
 
 #[derive(Clone, Debug)]
-pub(super) enum Failure {
+pub enum Failure {
     /// There is no such object.
     Missing,
     /// A condition did not hold.

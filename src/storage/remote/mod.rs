@@ -20,7 +20,9 @@ use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
 use tokio_util::task::AbortOnDropHandle;
 
-use failure::Failure;
+pub(super) use failure::Failure;
+#[cfg(test)]
+pub(super) use retry::Retry;
 
 pub(super) use bucket::Bucket;
 pub(super) use download::Download;

@@ -22,7 +22,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const QUICK_TRIES: u32 = 5;
 
 /// The policy for one server, shared by all requests to it.
-pub(super) struct Retry {
+pub(in crate::storage) struct Retry {
     throttle: Throttle,
     health: Mutex<Health>,
     meter: Meter,

@@ -26,11 +26,11 @@ use super::credentials::Credentials;
 use super::failure::{Failure, causes, quote, storage_error};
 use super::{reply, transport};
 use crate::storage::location::may_hold_secret;
-use crate::storage::{Access, Connection};
+use crate::storage::{Access, Server};
 use crate::{Error, Result};
 
 pub struct S3 {
-    pub connection: Connection,
+    pub server: Server,
     pub(super) client: AmazonS3,
     /// `None` when anonymous.
     pub(super) credentials: Option<Arc<Credentials>>,
@@ -104,7 +104,7 @@ impl S3 {
             .build()
             .map_err(|error| Error::usage(quote(&error.to_string())))?;
         Ok(Self {
-            connection: Connection {
+            server: Server {
                 endpoint,
                 region,
                 profile,

@@ -7,6 +7,9 @@ use tokio::sync::Notify;
 /// What is left of the limit after a refusal.
 const DECREASE: f64 = 0.7;
 
+/// A refusal among fewer requests than this says little of the server's capacity, so cuts start from here.
+const FEW: usize = 32;
+
 /// No limit at first. Each round of refusals cuts it by a share; each round of successes adds one.
 pub(super) struct Throttle {
     state: Mutex<State>,
@@ -25,6 +28,8 @@ struct State {
 /// One request in flight.
 pub(super) struct Permit<'a> {
     throttle: &'a Throttle,
+    /// The requests in flight when this one was sent.
+    crowd: usize,
     round: u64,
 }
 
@@ -51,6 +56,7 @@ impl Throttle {
                     state.in_flight += 1;
                     return Permit {
                         throttle: self,
+                        crowd: state.in_flight,
                         round: state.round,
                     };
                 }
@@ -74,7 +80,8 @@ impl Permit<'_> {
         let mut state = self.throttle.state();
         if state.round == self.round {
             state.round += 1;
-            state.limit = (state.limit.min(state.in_flight as f64) * DECREASE).max(1.0);
+            let crowd = self.crowd.max(state.in_flight).max(FEW);
+            state.limit = (state.limit.min(crowd as f64) * DECREASE).max(1.0);
             tracing::debug!(
                 "the server is overloaded: at most {} requests at once",
                 state.limit as u64
