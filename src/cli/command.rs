@@ -8,6 +8,8 @@ use crate::{Monitor, Result};
 /// One run of the program.
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Try listing, reading and writing at a location, and say how it is reached
+    Check(crate::commands::CheckOptions),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -20,8 +22,11 @@ pub enum Command {
 impl Command {
     /// Runs the command to its end, or until `monitor` cancels it.
     pub async fn run(self, monitor: &Monitor) -> Result<Outcome> {
-        let _ = monitor;
         Ok(match self {
+            Self::Check(options) => {
+                let report = crate::commands::check(&options, monitor).await?;
+                Outcome::of(&report).failing(report.failure())
+            }
             Self::Completions { shell } => printed(|text| {
                 clap_complete::generate(shell, &mut Cli::definition(), "fits2zarr", text);
                 Ok(())
