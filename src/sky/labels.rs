@@ -217,3 +217,35 @@ pub struct Beam {
     /// Position angle of the long axis, east of north.
     pub pa: f64,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_reads_back_from_its_exact_text() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let day = rng.choice([57753.0, 57754.0, 15020.0, 60454.0]).unwrap();
+            let time = Mjd(day + rng.f64().powf(rng.choice([1.0, 1e-5]).unwrap()));
+            assert_eq!(Mjd::from_iso(&time.to_exact_iso()), Some(time));
+        }
+    }
+
+    #[test]
+    fn a_leap_second_belongs_to_its_day() {
+        let time: Mjd = "2016-12-31T23:59:60.5".parse().unwrap();
+        assert_eq!(time, Mjd(57753.0 + 86400.5 / 86401.0));
+        assert_eq!(time.to_string(), "2016-12-31T23:59:60.500");
+        assert_eq!(Mjd(57754.0 - 1e-10).to_string(), "2017-01-01T00:00:00");
+    }
+
+    #[test]
+    fn frequencies_parse_exactly_and_print_briefly() {
+        assert_eq!("4.1 MHz".parse(), Ok(Hertz(4_100_000.0)));
+        assert_eq!(Hertz(20_277_099.609_375).to_string(), "20.277099609 MHz");
+        for bad in ["", "MHz", "-1", "nan", "inf", "4 m"] {
+            assert!(bad.parse::<Hertz>().is_err(), "{bad}");
+        }
+    }
+}

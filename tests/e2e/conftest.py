@@ -8,6 +8,7 @@
 Fixture            What it is
 run                run(*args, status=0, env=, cwd=) gives .status, .stdout, .stderr and .json, and
                    requires that status (None: any). run.start(*args) gives a background process
+bench              writes one FITS file of any convention and converts it (support.images)
 binary             the program's path
 local, s3          an empty folder, an empty prefix: each a `Place` (support.places)
 target             where a store can go, `out.zarr` in each of those two in turn
@@ -43,6 +44,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.images import Bench  # noqa: E402
 from support.places import CREDENTIALS, Place  # noqa: E402
 from support.program import Program  # noqa: E402
 from support.proxy import Proxy  # noqa: E402
@@ -102,6 +104,11 @@ def run(binary):
     program = Program(binary)
     yield program
     program.close()
+
+
+@pytest.fixture
+def bench(run, tmp_path):
+    return Bench(run, tmp_path)
 
 
 @pytest.fixture(scope="session")

@@ -57,7 +57,10 @@ fn start_of(day: NaiveDate) -> Mjd {
 
 /// A date in any form that FITS files have used, and its time of day if it has one.
 pub fn parse(text: &str) -> Option<(NaiveDate, Option<NaiveTime>)> {
-    let (date, time) = text.split_once(['T', 't', ' ', '_']).unwrap_or((text, ""));
+    let (date, time) = (text.split_once(['T', 't', ' ', '_']))
+        // CASA's form is 2021/03/04/05:06:07.
+        .or_else(|| text.rsplit_once(['/', '-']).filter(|_| text.contains(':')))
+        .unwrap_or((text, ""));
     let parts: Vec<_> = date.split(['-', '/']).collect();
     let (year, month, day) = match parts[..] {
         [all] if all.len() == 8 => (all[..4].parse().ok()?, &all[4..6], &all[6..]),

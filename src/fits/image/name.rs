@@ -119,3 +119,80 @@ fn split_number(text: &str) -> (&str, String) {
 fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stamps() {
+        for (name, expected) in [
+            (
+                "20240524_050009_41MHz_averaged_20000_iterations-I-image.fits",
+                "2024-05-24T05:00:09",
+            ),
+            (
+                "82MHz-I-Deep-Taper-Robust-0-image-20241218_033402.fits",
+                "2024-12-18T03:34:02",
+            ),
+            ("lwa.2024-05-24T050009Z.fits", "2024-05-24T05:00:09"),
+            ("é_2024-05-24T05:00:09.25.fits", "2024-05-24T05:00:09.250"),
+            ("20240524_050009.41MHz.fits", "2024-05-24T05:00:09"),
+            ("20240524050009.fits", "2024-05-24T05:00:09"),
+            ("20240524.fits", ""),
+            ("20241324_050009.fits", ""),
+            ("1202405240500091.fits", ""),
+            ("zen.2458101.28956.HH.fits", ""),
+            ("2024é", ""),
+        ] {
+            let got = time(name).map(|time| time.to_string());
+            assert_eq!(got.unwrap_or_default(), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn frequencies() {
+        for (name, expected) in [
+            ("20240524_050009_41MHz_averaged.fits", Some(41e6)),
+            ("20240524-050009-41MHz.fits", Some(41e6)),
+            ("20240524_050009.41MHz.fits", Some(41e6)),
+            (
+                "64MHz-Clean-Snapshot-20250120_040013-image.fits.fs",
+                Some(64e6),
+            ),
+            ("m87_1.4GHz.fits", Some(1.4e9)),
+            ("m87_1p4ghz.fits", Some(1.4e9)),
+            ("t30-41_MHz.fits", Some(41e6)),
+            ("41MHz/41MHz.fits", Some(41e6)),
+            ("mosaic_170-231MHz.fits", None),
+            ("41MHz_width_4MHz.fits", None),
+            ("0MHz.fits", None),
+            ("éMHz.fits", None),
+        ] {
+            assert_eq!(frequency(name), expected.map(Hertz), "{name}");
+        }
+    }
+
+    #[test]
+    fn products() {
+        use Product::*;
+        for (name, expected) in [
+            ("a-t0001-0003-I-image.fits", Image),
+            (
+                "82MHz-I-Deep-Taper-Robust-0-image-20241218_033402.fits",
+                Image,
+            ),
+            ("sky-model-test-image.fits.fs", Image),
+            ("a-MFS-I-image.fits", Combined),
+            ("a-MFS-psf.fits", Auxiliary),
+            ("my-image-I-dirty.fits", Auxiliary),
+            ("a-residual-20241218_033402.fits", Auxiliary),
+            ("a-image-pb.fits", Auxiliary),
+            ("a-0001-beam-15.fits", Auxiliary),
+            ("model.fits", Unmarked),
+            ("a-models.fits", Unmarked),
+        ] {
+            assert_eq!(product_of(name), expected, "{name}");
+        }
+    }
+}

@@ -98,3 +98,37 @@ fn take<'a>(text: &mut &'a str, passes: impl Fn(char) -> bool) -> &'a str {
     (taken, *text) = text.split_at(text.find(|letter| !passes(letter)).unwrap_or(text.len()));
     taken
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_of_a_unit_agree_and_units_differ() {
+        let units: &[&[&str]] = &[
+            &[
+                "JY/BEAM",
+                "Jy/beam",
+                "Jy beam-1",
+                "beam**-1 Jy",
+                "Jy.beam^{-1}",
+                "Jy / beam ",
+            ],
+            &["mJy/beam", "mJy beam-1"],
+            &["MJy/beam"],
+            &["Jy", "JY", "Jansky"],
+            &["Jy/pixel", "JY/PIX"],
+            &["JY/BEAM.KM/S", "Jy km s-1 beam-1", "Jy/beam*km/s"],
+            &["Jy/(beam km/s)"],
+            &["1e-3 Jy"],
+            &["K", "Kelvin"],
+            &["mK"],
+            &["", "  "],
+        ];
+        let all = || (0..units.len()).flat_map(|kind| units[kind].iter().map(move |u| (kind, *u)));
+        for ((kind, a), (other, b)) in itertools::iproduct!(all(), all()) {
+            assert_eq!(same_units(Some(a), Some(b)), kind == other, "{a}, {b}");
+        }
+        assert!(same_units(None, Some("")) && !same_units(None, Some("K")));
+    }
+}
