@@ -147,11 +147,14 @@ impl Card {
 
     /// All that follows the keyword and its `=`.
     pub fn field(&self) -> &str {
-        let start = match self.value_at {
+        ascii(self.columns[self.field_start()..].trim_ascii())
+    }
+
+    fn field_start(&self) -> usize {
+        match self.value_at {
             0 => KEY_WIDTH,
             at => at.into(),
-        };
-        ascii(self.columns[start..].trim_ascii())
+        }
     }
 
     pub fn value(&self) -> Value {
@@ -167,15 +170,10 @@ impl Card {
         self.key_bytes() == b"CONTINUE"
     }
 
-    /// The same value under another standard keyword. A HIERARCH card stays as it is.
+    /// The same value under another standard keyword.
     pub fn renamed(&self, key: &str) -> Self {
-        match usize::from(self.value_at) {
-            at @ 1..=9 => {
-                let rest = &self.columns[at..];
-                Self::new(&[format!("{key:<KEY_WIDTH$}=").as_bytes(), rest].concat())
-            }
-            _ => *self,
-        }
+        let rest = &self.columns[self.field_start()..];
+        Self::new(&[format!("{key:<KEY_WIDTH$}=").as_bytes(), rest].concat())
     }
 }
 

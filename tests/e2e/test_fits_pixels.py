@@ -21,7 +21,7 @@ def compressed(bench, data, axes=(RA, DEC, FREQ), cards=None, **options):
 
 
 def peak_memory(*command):
-    """In bytes. A fresh interpreter starts the command, since a child inherits its parent's peak."""
+    """In bytes. A new interpreter starts the command: a child inherits its parent's peak."""
     script = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=2); "
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"

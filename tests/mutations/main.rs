@@ -29,10 +29,17 @@ fn the_seeds_are_sound() {
 }
 
 #[test]
+fn what_the_fuzzer_found_stays_mended() {
+    for (name, bytes) in files("found") {
+        assert!(catch_unwind(|| exercise(&bytes)).is_ok(), "{name}");
+    }
+}
+
+#[test]
 fn mutated_files_break_no_promise() {
     const CASES: u64 = 300;
+    let (mut read, mut refused) = (0, 0);
     for (name, seed_bytes) in files("seeds") {
-        let mut read = 0;
         for case in 0..CASES {
             let (mut bytes, mut rng) = (seed_bytes.clone(), Rng::with_seed(case));
             for _ in 0..rng.u8(1..4) {
@@ -40,11 +47,11 @@ fn mutated_files_break_no_promise() {
                 bytes.truncate(length);
             }
             let outcome = catch_unwind(|| exercise(&bytes));
-            read += u64::from(outcome.unwrap_or_else(|_| panic!("case {case} of {name}")));
+            match outcome.unwrap_or_else(|_| panic!("case {case} of {name}")) {
+                true => read += 1,
+                false => refused += 1,
+            }
         }
-        assert!(
-            (1..CASES).contains(&read),
-            "{read} cases of {name} were read"
-        );
     }
+    assert!(read.min(refused) > CASES, "{read} read, {refused} refused");
 }

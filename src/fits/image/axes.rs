@@ -162,10 +162,8 @@ impl Axes {
         }
     }
 
-    /// The longest axis of a kind, and of those the first.
     fn find(&self, kind: Kind) -> Option<&Axis> {
-        let of_kind = self.all.iter().filter(|axis| axis.kind == kind);
-        of_kind.rev().max_by_key(|axis| axis.length)
+        self.all.iter().find(|axis| axis.kind == kind)
     }
 
     pub fn spectral(&self) -> Option<&Axis> {

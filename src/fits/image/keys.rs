@@ -24,7 +24,7 @@ impl<'a> AxisKey<'a> {
         let (axis, second) = match (stem, numbers.split_once('_')) {
             ("PC" | "CD" | "PV" | "PS", Some((axis, second))) => (axis, Some(second)),
             ("PC" | "CD", None) if numbers.len() == 6 => (&numbers[..3], Some(&numbers[3..])),
-            (_, None) if SINGLE.contains(&stem) => (numbers, None),
+            (_, None) if SINGLE.contains(&stem) && !numbers.starts_with('0') => (numbers, None),
             _ => return None,
         };
         Some(Self {
