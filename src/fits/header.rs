@@ -272,10 +272,11 @@ impl Header {
         Some(String::from_utf8(text).expect("cards hold only ASCII"))
     }
 
-    /// The room that [`Self::to_text`] needs for the value cards and for all, given `added` more.
-    pub(super) fn text_lengths(&self, added: usize) -> [usize; 2] {
+    /// The room that [`Self::to_text`] needs for the value cards and for all, once `dropped` of the
+    /// value cards have gone and `added` have come.
+    pub(super) fn text_lengths(&self, dropped: usize, added: usize) -> [usize; 2] {
         let values = self.cards.iter().filter(|card| !card.is_commentary());
-        [values.count(), self.cards.len()].map(|cards| (cards + added) * (WIDTH + 1))
+        [values.count(), self.cards.len()].map(|cards| (cards - dropped + added) * (WIDTH + 1))
     }
 
     /// The cards as a FITS file holds them: with END, and padded to whole blocks.

@@ -1,5 +1,6 @@
 //! A header becomes a typed image description; byte ranges become pixels.
 
+mod axis_key;
 mod cache;
 mod card;
 mod celestial;
@@ -16,6 +17,7 @@ mod pixels;
 mod stream;
 mod strides;
 mod tiles;
+mod units;
 
 pub use celestial::{header_on_grid, read_grid, wcs_header};
 pub use encoding::{Encoding, Sample};
@@ -23,6 +25,6 @@ pub use hdu::{Hdu, Scanner};
 pub use header::Header;
 pub use image::{
     Image, Note, Options, Plane, Product, TimeFrom, describe, grid_of, has_fits_suffix, product_of,
-    same_units,
 };
 pub use pixels::{Reader, Rows};
+pub use units::same_units;

@@ -107,6 +107,16 @@ def test_spectral_axes_agree_with_wcslib(bench, ctype, value, step, unit, cards)
     assert frequencies_by_wcslib(kept, 1)[0] == pytest.approx(expected.max(), rel=1e-12)
 
 
+def test_the_step_of_a_single_channel_may_be_malformed(bench):
+    file = bench.write(axes=[RA, DEC, FREQ | {"CDELT": "NaN"}])
+    assert bench.convert(file).frequency.item() == 1.4e9
+
+
+def test_the_default_reference_pixel_is_reported(bench):
+    store = bench.convert(bench.write(axes=[RA, DEC, FREQ, STOKES | {"CRPIX": None}]))
+    assert store.polarization.item() == "Q" and "CRPIX" in bench.notices
+
+
 def test_lambda_is_a_wavelength(bench):
     store = bench.convert(bench.write(axes=[RA, DEC, FREQ | {"CTYPE": "LAMBDA", "CRVAL": 0.2}]))
     assert store.frequency.item() == pytest.approx((0.2 * u.m).to_value("Hz", u.spectral()))
@@ -125,6 +135,7 @@ def test_a_cd_matrix_gives_the_step(bench):
         ([RA, DEC, FREQ | {"CRVAL": 0.0}], {}),
         ([RA, DEC, FREQ | {"CTYPE": "VRAD", "CRVAL": 5.0, "CUNIT": "km/s"}], {}),
         ([RA, DEC, FREQ | {"CTYPE": "FARADAY"}], {}),
+        ([RA, DEC, FREQ | {"CUNIT": "m/s"}], {}),
     ],
 )
 def test_a_missing_frequency_comes_from_the_name_or_the_flag(bench, axes, cards):
@@ -174,7 +185,7 @@ def test_every_stokes_code(bench):
         ((3,), [FREQ | {"CTYPE": "FREQ-TAB"}], {}, "FREQ-TAB"),
         ((3,), [FREQ | {"CDELT": 0.0}], {}, "CDELT3"),
         ((3,), [FREQ | {"CDELT": -1e9}], {}, "Hz"),
-        ((1,), [FREQ | {"CUNIT": "furlong"}], {}, "CUNIT3"),
+        ((3,), [FREQ | {"CUNIT": "furlong"}], {}, "CUNIT3"),
         ((1,), [FREQ | {"CRVAL": "soon"}], {}, "CRVAL3"),
         ((3,), [FREQ], {"PC3_1": 0.5}, "PC3_1"),
     ],

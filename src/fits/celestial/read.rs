@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{keys::Key, linear};
-use crate::fits::Header;
+use crate::fits::{Header, units};
 use crate::sky::{Grid, Wcs};
 use crate::{Error, Result};
 
@@ -19,7 +19,8 @@ pub fn read_grid(header: &Header, axes: [usize; 2], shape: [usize; 2]) -> Result
         let text = |stem: &str| header.try_text(&format!("{stem}{axis}"));
         let number = |stem: &str| header.try_float(&format!("{stem}{axis}"));
         let unit = text("CUNIT")?.unwrap_or_default();
-        match degrees_in(&unit) {
+        match units::factor(&unit, units::ANGLE) {
+            _ if unit.is_empty() => {}
             Some(degrees) => units[at] = degrees,
             None => unsupported.set_text(&format!("CUNIT{}", at + 1), &unit),
         }
@@ -48,18 +49,6 @@ pub fn read_grid(header: &Header, axes: [usize; 2], shape: [usize; 2]) -> Result
         ))
         .with_help("mend the card, or leave the file out")),
         None => Ok(Grid::new(shape, wcs)),
-    }
-}
-
-fn degrees_in(unit: &str) -> Option<f64> {
-    let unit = unit.to_ascii_lowercase();
-    match unit.trim_end_matches('.') {
-        "" | "deg" | "degs" | "degree" | "degrees" => Some(1.0),
-        "arcmin" | "arcmins" | "arcminute" | "arcminutes" => Some(1.0 / 60.0),
-        "arcsec" | "arcsecs" | "arcsecond" | "arcseconds" => Some(1.0 / 3600.0),
-        "mas" => Some(1.0 / 3.6e6),
-        "rad" | "radian" | "radians" => Some(1f64.to_degrees()),
-        _ => None,
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::keys::AxisKey;
 use super::spectral;
 use crate::fits::Header;
+use crate::fits::axis_key::AxisKey;
 use crate::fits::limits::MAX_AXES;
 use crate::sky::TimeScale;
 use crate::{Error, Result};
@@ -91,7 +91,13 @@ impl Axis {
                 }
             }
         }
-        let step = match (header.try_float(&self.key("CDELT"))?, pc, cd) {
+        let pixel = header.try_float(&self.key("CRPIX"))?.unwrap_or(0.0);
+        let cdelt = match header.try_float(&self.key("CDELT")) {
+            // Such as NaN: the step of one plane at the reference pixel does not matter.
+            Err(_) if self.length == 1 && pixel == 1.0 => None,
+            cdelt => cdelt?,
+        };
+        let step = match (cdelt, pc, cd) {
             (_, None, Some(step)) | (Some(step), None, None) => Some(step),
             (cdelt, Some(pc), _) => Some(cdelt.unwrap_or(1.0) * pc),
             (None, None, None) => None,
@@ -105,7 +111,7 @@ impl Axis {
         }
         Ok(Line {
             value: header.try_float(&self.key("CRVAL"))?,
-            pixel: header.try_float(&self.key("CRPIX"))?.unwrap_or(0.0),
+            pixel,
             step,
         })
     }

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::beams::{self, Beams};
-use super::units;
-use crate::fits::Header;
 use crate::fits::columns::Columns;
 use crate::fits::encoding::count;
+use crate::fits::{Header, units};
 use crate::{Error, Result};
 
 /// The TFORM letters of numbers.

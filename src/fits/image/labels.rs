@@ -1,6 +1,6 @@
 //! Where each label comes from: the header, then the file's name, then the options.
 
-use super::axes::Axes;
+use super::axes::{Axes, Axis};
 use super::spectral::{self, Channels};
 use super::time::{self, Times};
 use super::{Note, Options, TimeFrom, date, name};
@@ -31,6 +31,14 @@ pub fn read(
     notes: &mut Vec<Note>,
 ) -> Result<Labels> {
     let stokes = stokes(header, axes)?;
+    let lacks_pixel = |axis: &Axis| {
+        let has = |stem| header.contains(&axis.key(stem));
+        !has("CRPIX") && has("CRVAL")
+    };
+    let labelled = [axes.spectral(), axes.stokes(), axes.time()];
+    if labelled.into_iter().flatten().any(lacks_pixel) {
+        notes.push(Note::NoReferencePixel);
+    }
     let name_time = name::time(file_name);
     let times = times(header, axes, name_time, options, notes)?;
     let channels = channels(header, axes, notes)?.or_else(|why| {

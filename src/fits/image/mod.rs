@@ -4,14 +4,12 @@ mod axes;
 mod beam_table;
 mod beams;
 mod date;
-mod keys;
 mod labels;
 mod name;
 mod note;
 mod plane_header;
 mod spectral;
 mod time;
-mod units;
 
 use std::sync::Arc;
 
@@ -21,7 +19,6 @@ use self::axes::Axes;
 use self::beams::Beams;
 pub use self::name::{Product, has_fits_suffix, product_of};
 pub use self::note::Note;
-pub use self::units::same_units;
 use super::encoding::count;
 use super::{Encoding, Hdu, Header, Sample, Scanner, read_grid};
 use crate::Result;
@@ -119,7 +116,9 @@ pub async fn describe(file: &File, options: &Options) -> Result<Image> {
     };
 
     let text = |key| header.text(key).filter(|text| !text.is_empty());
-    let [value_bytes, header_bytes] = header.text_lengths(plane_header::MOST_ADDED_CARDS);
+    let numbered_beams = header.keys().filter_map(beams::channel_of).count();
+    let [value_bytes, header_bytes] =
+        header.text_lengths(numbered_beams, plane_header::MOST_ADDED_CARDS);
     Ok(Image {
         planes: (0..hdu.planes() as usize).map(plane).collect(),
         dtype: dtype(hdu.encoding()),

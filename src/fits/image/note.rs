@@ -15,6 +15,8 @@ pub enum Note {
     TimeAxisFromDate,
     /// A velocity axis does not say which Doppler convention it follows.
     OpticalVelocity,
+    /// An axis has CRVAL but no CRPIX, whose default is seldom what the writer meant.
+    NoReferencePixel,
     /// A frequency lies below any radio telescope's band.
     LowFrequency,
     /// Beams by channel are announced but absent, or are those of another cube.
@@ -34,6 +36,7 @@ impl fmt::Display for Note {
             Self::OpticalVelocity => {
                 "no VELREF says whether the velocities are radio or optical, so they were read as optical"
             }
+            Self::NoReferencePixel => "an axis has no CRPIX, so by the standard its first plane lies one step past CRVAL",
             Self::LowFrequency => {
                 "the header's frequency is below 100 kHz, which suggests a wrong CUNIT; it was kept"
             }

@@ -1,9 +1,9 @@
 //! The header of one plane, as the store holds it and as it is exported.
 
 use super::axes::{Axes, Axis};
-use super::keys::AxisKey;
 use super::{Image, Plane, beams, date, spectral};
 use crate::fits::Header;
+use crate::fits::axis_key::AxisKey;
 use crate::sky::{Beam, Dtype, Hertz, Mjd};
 
 /// The most cards by which a plane's header can be longer than its image's.

@@ -2,10 +2,10 @@
 
 use super::Note;
 use super::axes::Axis;
-use super::units::{self, Table};
+use crate::Result;
 use crate::fits::Header;
+use crate::fits::units::{self, Table};
 use crate::sky::Hertz;
-use crate::{Error, Result};
 
 /// The speed of light, in m/s.
 const C: f64 = 299_792_458.0;
@@ -127,10 +127,15 @@ pub fn read(
     };
     let unit = match axis.unit(header)? {
         None => 1.0,
-        Some(name) => units::factor(&name, quantity.units()).ok_or_else(|| {
-            Error::input(format!("{axis} is in {name:?}, which is no unit of it"))
-                .with_help(format!("mend {}", axis.key("CUNIT")))
-        })?,
+        Some(name) => match units::factor(&name, quantity.units()) {
+            Some(unit) => unit,
+            None => {
+                return Ok(Err(format!(
+                    "{} is {name:?}, which does not suit {axis}",
+                    axis.key("CUNIT")
+                )));
+            }
+        },
     };
 
     let (reference, slope) = quantity.hertz(value * unit, rest);

@@ -1,9 +1,9 @@
 //! Times from a time axis, by section 9 of the FITS standard.
 
 use super::axes::Axis;
-use super::{date, units};
+use super::date;
 use crate::Result;
-use crate::fits::Header;
+use crate::fits::{Header, units};
 use crate::sky::{Mjd, TimeScale};
 
 /// 1950. Unix and GPS seconds, if taken for MJD seconds, come out before it.
@@ -27,9 +27,6 @@ pub fn read(header: &Header, axis: &Axis) -> Result<Result<Times, String>> {
     if axis.ctype.ends_with("-TAB") || axis.ctype.ends_with("-LOG") {
         return Ok(Err(format!("{axis} is of a kind that is not read")));
     }
-    if line.value.is_none() && (line.step.is_none() || axis.length == 1) {
-        return Ok(Err(format!("{axis} has no {}", axis.key("CRVAL"))));
-    }
     let default_unit = header.try_text("TIMEUNIT")?.unwrap_or("s".to_owned());
     let own_unit = axis.unit(header)?.unwrap_or(default_unit.clone());
     let [Some(unit), Some(default)] =
@@ -42,6 +39,9 @@ pub fn read(header: &Header, axis: &Axis) -> Result<Result<Times, String>> {
     let shift = header.try_float("TIMEOFFS")?.unwrap_or(0.0) * default;
     let days = (0..axis.length).map(|index| (line.at(index) * unit + shift) / Mjd::DAY);
     let reference = reference(header)?;
+    if line.value.is_none() && (line.step.is_none() || axis.length == 1) {
+        return Ok(Err(format!("{axis} has no {}", axis.key("CRVAL"))));
+    }
     if reference == 0.0 && days.clone().all(|days| days.abs() < LONGEST_OFFSET) {
         return Ok(Ok(Times::Offsets(days.collect())));
     }

@@ -35,9 +35,15 @@ pub const TIME: Table = &[
 ];
 /// In degrees.
 pub const ANGLE: Table = &[
-    (&["deg", "degree", "degrees"], 1.0),
-    (&["arcmin"], 1.0 / 60.0),
-    (&["arcsec"], 1.0 / 3600.0),
+    (&["deg", "degs", "degree", "degrees"], 1.0),
+    (
+        &["arcmin", "arcmins", "arcminute", "arcminutes"],
+        1.0 / 60.0,
+    ),
+    (
+        &["arcsec", "arcsecs", "arcsecond", "arcseconds"],
+        1.0 / 3600.0,
+    ),
     (&["mas"], 1.0 / 3.6e6),
     (&["rad", "radian", "radians"], 180.0 / std::f64::consts::PI),
 ];
