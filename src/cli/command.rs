@@ -3,11 +3,51 @@
 use clap::Subcommand;
 
 use super::{Cli, Outcome};
+use crate::commands;
+use crate::storage::Location;
 use crate::{Monitor, Result};
 
 /// One run of the program.
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Show a store's times, channels, gaps and arrays
+    Inspect {
+        /// Any Zarr store
+        store: Location,
+        /// How closely to look.
+        #[command(flatten)]
+        options: commands::InspectOptions,
+    },
+    /// Draw one plane, and the noise and gaps by time and frequency
+    Preview {
+        /// The store
+        store: Location,
+        /// The picture to write
+        #[arg(value_name = "OUT.png")]
+        picture: Location,
+        /// What to draw.
+        #[command(flatten)]
+        options: commands::PreviewOptions,
+    },
+    /// Check that a store is whole, and holds what its FITS files hold
+    Verify {
+        /// The store
+        store: Location,
+        /// What to check.
+        #[command(flatten)]
+        options: commands::VerifyOptions,
+    },
+    /// Write planes back to FITS files
+    Export {
+        /// The store
+        store: Location,
+        /// The folder or prefix for the files
+        #[arg(value_name = "DIR")]
+        folder: Location,
+        /// What to write.
+        #[command(flatten)]
+        options: commands::ExportOptions,
+    },
     /// Try listing, reading and writing at a location, and say how it is reached
     Check(crate::commands::CheckOptions),
     /// Print a completion script for a shell
@@ -23,6 +63,26 @@ impl Command {
     /// Runs the command to its end, or until `monitor` cancels it.
     pub async fn run(self, monitor: &Monitor) -> Result<Outcome> {
         Ok(match self {
+            Self::Inspect { store, options } => {
+                Outcome::of(&commands::inspect(&store, &options, monitor).await?)
+            }
+            Self::Preview {
+                store,
+                picture,
+                options,
+            } => Outcome::of(&commands::preview(&store, &picture, &options, monitor).await?),
+            Self::Verify { store, options } => {
+                let report = commands::verify(&store, &options, monitor).await?;
+                Outcome::of(&report).failing(report.failure())
+            }
+            Self::Export {
+                store,
+                folder,
+                options,
+            } => {
+                let report = commands::export(&store, &folder, &options, monitor).await?;
+                Outcome::of(&report).failing(report.failure())
+            }
             Self::Check(options) => {
                 let report = crate::commands::check(&options, monitor).await?;
                 Outcome::of(&report).failing(report.failure())

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Array;
+use super::{Array, Axes, Cell};
 use crate::sky::{Beam, Hertz, Mjd, Stokes};
 use crate::{Error, Result};
 
@@ -61,6 +61,18 @@ pub struct Changes {
     pub narrowed: bool,
 }
 
+impl Changes {
+    /// A word for each change that was made.
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        let all = [
+            (self.resampled, "resampled"),
+            (self.quantized, "quantised"),
+            (self.narrowed, "narrowed to 32 bits"),
+        ];
+        all.into_iter().filter(|it| it.0).map(|it| it.1)
+    }
+}
+
 /// What a run needs to recognise a plane, and to check it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Record {
@@ -78,6 +90,8 @@ pub struct Record {
 impl Record {
     /// The width of `plane_record`.
     pub const WIDTH: usize = 72;
+    /// What it means when a plane does not add up to its `checksum`.
+    pub const WRONG_PIXELS: &str = "the pixels do not match their checksum";
 
     /// Reads a cell of `plane_record`; `None` where there is no plane.
     pub fn parse(cell: &[u8]) -> Result<Option<Self>> {
@@ -174,6 +188,16 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// What it means when [`Self::is_sealed`] says no.
+    pub const BROKEN_SEAL: &str =
+        "its time, beam, statistics, header, file name or record is not as it was written";
+
+    /// Whether this is what was written for `cell`, in a step at `time`.
+    pub fn is_sealed(&self, axes: &Axes, cell: Cell, time: Mjd) -> bool {
+        let stokes = axes.polarizations[cell.polarization];
+        self.seal(time, axes.frequencies[cell.frequency], stokes) == self.record.seal
+    }
+
     /// The plane's cell in `table`, before padding.
     pub fn cell(&self, table: Array) -> Vec<u8> {
         let floats = |values: &[f64]| bytemuck::cast_slice(values).to_vec();

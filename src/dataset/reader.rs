@@ -27,6 +27,10 @@ pub struct Dataset {
 }
 
 impl Dataset {
+    /// The remedy for damage.
+    pub const MEND: &str =
+        "`fits2zarr verify` lists the damage, and `fits2zarr convert --repair` mends it";
+
     /// `None` where there is no journal.
     pub async fn find(store: &Store, cpu: &Cpu) -> Result<Option<Self>> {
         let Some(object) = store.get(JOURNAL_KEY).await? else {
@@ -63,8 +67,12 @@ impl Dataset {
     pub fn blame(&self, tiling: &Tiling, chunk: Index, error: Error) -> Error {
         match error.kind() {
             ErrorKind::Damaged => error
-                .about(self.store.location().join(&tiling.key(tiling.object_of(chunk).0)))
-                .with_help("`fits2zarr verify` lists the damage, and `fits2zarr convert --repair` mends it"),
+                .about(
+                    self.store
+                        .location()
+                        .join(&tiling.key(tiling.object_of(chunk).0)),
+                )
+                .with_help(Self::MEND),
             _ => error,
         }
     }
@@ -160,6 +168,12 @@ impl Dataset {
             _ => Err(Error::damaged("a step has no time")),
         };
         self.sound_cells(Array::Time, &cells, parse).await
+    }
+
+    /// How many cells to ask [`Self::entries`] for at once, given `memory`.
+    pub fn entries_within(&self, memory: usize) -> usize {
+        // A power of two rarely ends within a chunk.
+        1 << (memory / self.journal.layout.header_width).max(1).ilog2()
     }
 
     /// All that the tables hold about `cells`; `None` where there is no plane.

@@ -101,6 +101,11 @@ impl Tiling {
         self.chunk[3] * self.chunk[4] * self.element.size()
     }
 
+    /// The size of all of one cell.
+    pub fn plane_bytes(&self) -> u64 {
+        (self.plane[0] * self.plane[1] * self.element.size()) as u64
+    }
+
     /// How many chunks an object has room for.
     pub fn chunks_per_object(&self) -> usize {
         self.object_bytes() / self.chunk_bytes()

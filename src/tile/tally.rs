@@ -50,6 +50,11 @@ impl Tally {
         }
     }
 
+    /// Keeps no samples, and so gives no `rms`.
+    pub fn without_noise() -> Self {
+        Self::new(Lattice::for_statistics([0, 0]))
+    }
+
     /// Each pixel of the plane must be added once.
     pub fn add(&mut self, canvas: &Canvas) {
         match canvas.dtype {

@@ -1,0 +1,156 @@
+//! Puts planes together as FITS files, and writes them.
+
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use itertools::{Itertools, izip};
+
+use crate::dataset::{Array, Cell, Dataset, Decoded, Entry, Layout, Record};
+use crate::fits::Header;
+use crate::sky::Window;
+use crate::storage::{Content, Expect, Put, Store};
+use crate::tile::{Tally, untranspose};
+use crate::{Error, Monitor, Result};
+
+const FITS_BLOCK: usize = 2880;
+/// How much of an existing file is read at a time.
+const COMPARED: usize = 4 << 20;
+
+/// The FITS rows that one row of tiles holds.
+struct Band {
+    rows: Vec<u8>,
+    tally: Tally,
+}
+
+/// The parts of a FITS file for each of `planes`, or why the store cannot give it.
+pub async fn assemble(
+    dataset: &Dataset,
+    planes: &[(Cell, Entry)],
+    memory: usize,
+    monitor: &Monitor,
+) -> Result<Vec<Result<Vec<Bytes>>>> {
+    let layout = &dataset.journal.layout;
+    let ([width, height], band_height) = (layout.grid.shape(), layout.chunks[4]);
+    let band = || {
+        Mutex::new(Band {
+            rows: Vec::new(),
+            tally: Tally::without_noise(),
+        })
+    };
+    let bands = |_| {
+        (0..height.div_ceil(band_height))
+            .map(|_| band())
+            .collect_vec()
+    };
+    let images = Arc::new(planes.iter().map(bands).collect_vec());
+    let (shared, monitor) = (images.clone(), monitor.clone());
+    let place = move |chunk: Decoded| {
+        chunk.for_each(|at, tile| {
+            let band = &shared[at][tile.window.m.start / band_height];
+            let band = &mut *band.lock().expect("no holder panics");
+            if band.rows.is_empty() {
+                band.rows = vec![0; tile.window.m.len() * width * tile.dtype.size()];
+            }
+            band.tally.add(tile);
+            untranspose(tile, &mut band.rows);
+            monitor.advance((tile.window.area() * tile.dtype.size()) as u64);
+        });
+    };
+    let cells = planes.iter().map(|(cell, _)| *cell).collect_vec();
+    let whole = Window::whole([width, height]);
+    let flaws = dataset
+        .scan(Array::Sky, &cells, &whole, memory, place)
+        .await?;
+
+    let files = izip!(planes, flaws, images.iter()).map(|((_, entry), flaw, bands)| {
+        if let Some(flaw) = flaw {
+            return Err(Error::damaged(flaw.message));
+        }
+        let mut parts = vec![header(layout, entry)?.to_blocks().into()];
+        let mut tally = Tally::without_noise();
+        for band in bands {
+            let band = &mut *band.lock().expect("no holder panics");
+            tally.merge(band.tally.clone());
+            parts.push(Bytes::from(std::mem::take(&mut band.rows)));
+        }
+        if tally.finish().checksum != entry.record.checksum.0 {
+            return Err(Error::damaged(Record::WRONG_PIXELS));
+        }
+        let length = width * height * layout.dtype.size();
+        parts.push(vec![0; length.next_multiple_of(FITS_BLOCK) - length].into());
+        Ok(parts)
+    });
+    Ok(files.collect())
+}
+
+/// The stored header, which already describes the plane alone, with a word on what was lost.
+fn header(layout: &Layout, entry: &Entry) -> Result<Header> {
+    let mut header = Header::from_text(&entry.header);
+    let lengths = ["NAXIS1", "NAXIS2"].map(|key| header.integer(key));
+    if header.keys().next() != Some("SIMPLE")
+        || lengths != layout.grid.shape().map(|length| Some(length as i64))
+    {
+        return Err(Error::damaged("its header does not describe its pixels"));
+    }
+    let bitpix = -8 * layout.dtype.size() as i64;
+    if header.integer("BITPIX") != Some(bitpix) {
+        header.set_integer("BITPIX", bitpix);
+    }
+    let changes = entry.record.changes;
+    if changes.narrowed {
+        header.add_history("fits2zarr rounded the pixels to 32-bit floats");
+    }
+    if changes.quantized {
+        let step = entry.summary.quantization_step;
+        header.add_history(&format!(
+            "fits2zarr rounded the pixels to steps of {step:e}"
+        ));
+    }
+    Ok(header)
+}
+
+/// What became of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Written,
+    AlreadyThere,
+    AnotherIsThere,
+}
+
+/// Writes `parts` as `name`, unless a file of that name exists and may not be replaced.
+pub async fn write(folder: &Store, name: &str, parts: Vec<Bytes>, overwrite: bool) -> Result<Fate> {
+    let length = parts.iter().map(|part| part.len() as u64).sum::<u64>();
+    // Looking first saves an upload, and protects files on servers that ignore conditions.
+    let mut size = folder.size(name).await?;
+    if size.is_none() {
+        match folder
+            .put(name, parts.clone(), Expect::Absent, Content::Chunk)
+            .await?
+        {
+            Put::Written => return Ok(Fate::Written),
+            Put::Refused => size = folder.size(name).await?,
+        }
+    }
+    if size == Some(length) && holds(folder, name, &parts).await? {
+        return Ok(Fate::AlreadyThere);
+    }
+    if !overwrite {
+        return Ok(Fate::AnotherIsThere);
+    }
+    let _written = folder
+        .put(name, parts, Expect::Anything, Content::Chunk)
+        .await?;
+    Ok(Fate::Written)
+}
+
+async fn holds(folder: &Store, name: &str, parts: &[Bytes]) -> Result<bool> {
+    let mut end = 0;
+    for piece in parts.iter().flat_map(|part| part.chunks(COMPARED)) {
+        let start = end;
+        end += piece.len() as u64;
+        if folder.get_range(name, start..end).await?.as_deref() != Some(piece) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
