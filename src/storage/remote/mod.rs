@@ -12,6 +12,7 @@ mod prefix;
 mod reply;
 mod retry;
 mod s3;
+mod settings;
 mod throttle;
 mod transport;
 mod web;

@@ -13,6 +13,7 @@ use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, ETAG, LAST_MO
 use super::download::Cursor;
 use super::failure::{Failure, storage_error};
 use super::retry::Retry;
+use super::settings::variable;
 use super::{collect, reply, transport};
 use crate::storage::backend::{Backend, Span, Stat};
 use crate::storage::location::Place;
@@ -44,9 +45,7 @@ pub(super) struct Reply {
 
 impl Web {
     pub(in crate::storage) fn open(meter: &Meter) -> Result<Arc<Self>> {
-        let ca_bundle = std::env::var_os("AWS_CA_BUNDLE")
-            .filter(|path| !path.is_empty())
-            .map(PathBuf::from);
+        let ca_bundle = variable("AWS_CA_BUNDLE").map(PathBuf::from);
         // Even an http:// URL may lead on to https://.
         let client = transport::client(reqwest::Client::builder(), true, ca_bundle.as_deref())?;
         Ok(Arc::new(Self {

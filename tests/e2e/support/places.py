@@ -1,5 +1,6 @@
 """Folders and bucket prefixes behind one interface, reached without the program under test."""
 
+import json
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -94,3 +95,19 @@ class Place:
             self.url, consolidated=consolidated, chunks=None, storage_options=self.storage_options
         )
         return dataset
+
+    def publish(self) -> None:
+        """Lets anyone list this place's bucket and read what lies below the place."""
+        bucket = self.path.partition("/")[0]
+        rights = {"s3:ListBucket": bucket, "s3:GetObject": f"{self.path}/*"}
+        statements = [
+            {
+                "Effect": "Allow",
+                "Principal": "*",
+                "Action": action,
+                "Resource": f"arn:aws:s3:::{on}",
+            }
+            for action, on in rights.items()
+        ]
+        policy = json.dumps({"Version": "2012-10-17", "Statement": statements})
+        self.fs.call_s3("put_bucket_policy", Bucket=bucket, Policy=policy)
