@@ -18,6 +18,14 @@ pub mod tile;
 
 pub mod dataset;
 
+pub mod source;
+
+pub mod plan;
+
+pub mod commit;
+
+pub mod pipeline;
+
 pub mod commands;
 
 pub mod cli;

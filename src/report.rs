@@ -54,6 +54,20 @@ impl Notices {
         }
     }
 
+    /// Those that `known` does not have.
+    pub(crate) fn without(mut self, known: &Self) -> Self {
+        self.0.retain(|reason, items| {
+            items.retain(|item| {
+                known
+                    .0
+                    .get(reason)
+                    .is_none_or(|known| !known.contains(item))
+            });
+            !items.is_empty()
+        });
+        self
+    }
+
     /// Each reason with its items.
     pub fn iter(&self) -> impl Iterator<Item = Notice<'_>> {
         self.0

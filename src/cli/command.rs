@@ -2,14 +2,26 @@
 
 use clap::Subcommand;
 
+use super::locations::{ConvertArguments, PlanArguments};
 use super::{Cli, Outcome};
-use crate::commands;
+use crate::commands::{self, RecoverOptions};
 use crate::storage::Location;
 use crate::{Monitor, Result};
 
 /// One run of the program.
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Convert FITS images into a Zarr store, or append them to one
+    Convert(Box<ConvertArguments>),
+    /// Show what convert would do, and every problem, without writing to the store
+    Plan(Box<PlanArguments>),
+    /// Show the steps that are in flight, and get past those of a dead writer
+    Recover {
+        /// The store
+        store: Location,
+        #[command(flatten)]
+        options: RecoverOptions,
+    },
     /// Show a store's times, channels, gaps and arrays
     Inspect {
         /// Any Zarr store
@@ -63,6 +75,14 @@ impl Command {
     /// Runs the command to its end, or until `monitor` cancels it.
     pub async fn run(self, monitor: &Monitor) -> Result<Outcome> {
         Ok(match self {
+            Self::Convert(arguments) => Outcome::of(&arguments.run(monitor).await?),
+            Self::Plan(arguments) => {
+                let report = arguments.run(monitor).await?;
+                Outcome::of(&report).failing(report.failure())
+            }
+            Self::Recover { store, options } => {
+                Outcome::of(&commands::recover(&store, &options, monitor).await?)
+            }
             Self::Inspect { store, options } => {
                 Outcome::of(&commands::inspect(&store, &options, monitor).await?)
             }

@@ -1,6 +1,7 @@
 //! Arguments in, reports out.
 
 mod command;
+mod locations;
 mod outcome;
 mod terminal;
 

@@ -55,6 +55,21 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// Reaches each side in its own way.
+    pub fn between(source: Access, target: Access) -> Self {
+        Self {
+            src_profile: source.profile,
+            src_endpoint_url: source.endpoint_url,
+            src_region: source.region,
+            src_anonymous: source.anonymous,
+            dst_profile: target.profile,
+            dst_endpoint_url: target.endpoint_url,
+            dst_region: target.region,
+            dst_anonymous: target.anonymous,
+            ..Self::default()
+        }
+    }
+
     /// For what a command converts from: FITS files, or the store that it copies or exports.
     pub fn source(&self) -> Access {
         self.side(

@@ -107,6 +107,11 @@ impl Array {
         }
     }
 
+    /// Whether it holds images: `SKY` or a sky coordinate.
+    pub fn is_image(self) -> bool {
+        self.has(3) && self.has(4)
+    }
+
     /// Whether it has the dimension at `position`.
     pub fn has(self, position: usize) -> bool {
         self.dimensions().iter().any(|&(at, _)| at == position)

@@ -183,6 +183,15 @@ impl Journal {
         }
     }
 
+    /// The next revision, as yet unchanged.
+    #[must_use]
+    pub fn next(&self) -> Self {
+        Self {
+            revision: self.revision + 1,
+            ..self.clone()
+        }
+    }
+
     /// This store emptied, in a new epoch with `layout`.
     #[must_use]
     pub fn restarted(&self, layout: Layout) -> Self {

@@ -71,7 +71,7 @@ impl Layout {
 
     /// The arrays of images: `SKY`, and the sky coordinates if the store has them.
     pub fn images(&self) -> impl Iterator<Item = Array> {
-        self.arrays().filter(|array| array.has(3) && array.has(4))
+        self.arrays().filter(|array| array.is_image())
     }
 
     /// How many steps share an object of an image array.

@@ -142,6 +142,18 @@ impl Tiling {
         .map(Cell::from)
     }
 
+    /// The cells of `object` in order, those past the array's edge included.
+    pub fn cells_of_object(
+        &self,
+        object: Index,
+    ) -> impl Iterator<Item = Cell> + Clone + Send + use<> {
+        Self {
+            chunk: self.object,
+            ..*self
+        }
+        .cells_of(object)
+    }
+
     /// The pixels that `chunk` holds; empty past the array's edge.
     pub fn window_of(&self, chunk: Index) -> Window {
         let side = |i: usize| {
@@ -157,6 +169,14 @@ impl Tiling {
     /// A chunk of missing values, before encoding.
     pub fn blank_chunk(&self) -> Vec<u8> {
         self.element.blank(self.chunk.iter().product())
+    }
+
+    /// The encoded chunks of an object of missing values.
+    pub fn blank_object(&self) -> Result<Vec<Option<Bytes>>> {
+        match self.sharded {
+            true => Ok(vec![None; self.chunks_per_object()]),
+            false => Ok(vec![Some(self.encode(&self.blank_chunk())?)]),
+        }
     }
 
     /// Compresses one chunk.

@@ -19,7 +19,7 @@ mod strides;
 mod tiles;
 mod units;
 
-pub use celestial::{header_on_grid, read_grid, wcs_header};
+pub use celestial::{HEADER_GROWTH, header_on_grid, read_grid, wcs_header};
 pub use encoding::{Encoding, Sample};
 pub use hdu::{Hdu, Scanner};
 pub use header::Header;

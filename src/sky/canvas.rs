@@ -47,6 +47,12 @@ pub enum Dtype {
     Float64,
 }
 
+impl std::fmt::Display for Dtype {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "float{}", 8 * self.size())
+    }
+}
+
 impl Dtype {
     /// Bytes per pixel.
     pub fn size(self) -> usize {

@@ -112,6 +112,31 @@ impl Patch for Tile {
 }
 
 impl Tile {
+    /// What `draw` makes of a new canvas for `window`.
+    pub fn drawn(window: Window, dtype: Dtype, draw: impl FnOnce(&mut Canvas)) -> Self {
+        struct Aligned(Vec<u64>);
+        impl AsRef<[u8]> for Aligned {
+            fn as_ref(&self) -> &[u8] {
+                bytemuck::cast_slice(&self.0)
+            }
+        }
+        let (stride, length) = (window.m.len(), window.area() * dtype.size());
+        let mut words = vec![0; length.div_ceil(8)];
+        let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..length];
+        draw(&mut Canvas {
+            window: window.clone(),
+            dtype,
+            stride,
+            bytes,
+        });
+        Self {
+            window,
+            dtype,
+            stride,
+            bytes: Bytes::from_owner(Aligned(words)).slice(..length),
+        }
+    }
+
     fn copy<const N: usize, T: Pixel>(&self, canvas: &mut Canvas, convert: impl Fn([u8; N]) -> T) {
         let values = self.bytes.as_chunks().0;
         let skipped = canvas.window.m.start - self.window.m.start;

@@ -8,4 +8,4 @@ mod tests;
 mod write;
 
 pub use read::read_grid;
-pub use write::{header_on_grid, wcs_header};
+pub use write::{HEADER_GROWTH, header_on_grid, wcs_header};

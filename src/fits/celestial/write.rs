@@ -6,6 +6,9 @@ use super::keys::Key;
 use crate::fits::Header;
 use crate::sky::Grid;
 
+/// The most that `header_on_grid` adds to a header's text.
+pub const HEADER_GROWTH: usize = 2000;
+
 /// The grid as a header of two axes, NAXISn included.
 pub fn wcs_header(grid: &Grid) -> Header {
     let mut header = Header::default();
@@ -18,7 +21,7 @@ pub fn wcs_header(grid: &Grid) -> Header {
 }
 
 /// Rewrites a header whose sky axes are 1 and 2 to describe pixels resampled onto `grid`.
-/// It grows by at most 2000 bytes.
+/// It grows by at most [`HEADER_GROWTH`] bytes.
 pub fn header_on_grid(header: &mut Header, grid: &Grid) {
     // A header cannot mix CD with PC, so the other axes change to CDELT too.
     let step_of = |key: &str| match Key::parse(key)? {

@@ -61,6 +61,11 @@ impl Hdu {
         Ok((hdu, header))
     }
 
+    /// Where its header starts, which tells it from the file's other images.
+    pub fn position(&self) -> u64 {
+        self.header.start
+    }
+
     /// NAXISn of the image, first axis first.
     pub fn lengths(&self) -> &[usize] {
         &self.lengths

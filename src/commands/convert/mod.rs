@@ -1,0 +1,194 @@
+//! `convert` and `plan`: FITS files into a store.
+
+mod dry_run;
+pub(super) mod gather;
+mod saved;
+mod task;
+mod watch;
+
+use std::time::SystemTime;
+
+use clap::Args;
+
+pub use self::dry_run::{PlanOptions, PlanReport, plan};
+pub use self::gather::InputOptions;
+use self::gather::{Gathered, Gatherer};
+use self::saved::SavedPlan;
+pub use self::task::Task;
+use super::writing::{Session, Strictness, WriteReport, gracefully, open_target};
+use super::{Connection, Resources};
+use crate::plan::{Request, Rules, Seconds};
+use crate::storage::{Finder, Location};
+use crate::{Error, Monitor, Result};
+
+/// The name that `ovro-ingest` gives its store.
+const DEFAULT_NAME: &str = "ovro_lwa_full_lm_only.zarr";
+
+/// The options of [`convert`].
+#[derive(Args, Clone, Debug, Default)]
+pub struct ConvertOptions {
+    /// The store's name inside an OUTPUT that does not end in .zarr [default: ovro_lwa_full_lm_only.zarr]
+    #[arg(long, value_name = "NAME")]
+    pub zarr_name: Option<String>,
+    /// How files are found and read.
+    #[command(flatten)]
+    pub input: InputOptions,
+    /// Where planes go and how they are stored.
+    #[command(flatten)]
+    pub rules: Rules,
+    /// Convert one share of an array job: I/N with I from 0, or auto or auto/N to ask the scheduler
+    #[arg(long, value_name = "I/N", help_heading = "Running")]
+    pub task: Option<Task>,
+    /// Keep polling the inputs, and append each step when it is whole
+    #[arg(long, help_heading = "Running")]
+    pub watch: bool,
+    /// Leave an incomplete step until its newest file is this old [default: 60s with --watch, else none]
+    #[arg(long, value_name = "SECONDS", help_heading = "Running")]
+    pub settle: Option<Seconds>,
+    /// Promise that no other run writes to the store, for servers that ignore conditional writes
+    #[arg(long, help_heading = "Running")]
+    pub single_writer: bool,
+    /// How to reach buckets.
+    #[command(flatten)]
+    pub connection: Connection,
+    /// What may be used of the machine.
+    #[command(flatten)]
+    pub resources: Resources,
+}
+
+/// The store that an OUTPUT stands for.
+fn store_location(output: &Location, name: Option<&str>) -> Location {
+    match output.name().ends_with(".zarr") {
+        true => output.clone(),
+        false => output.join(name.unwrap_or(DEFAULT_NAME)),
+    }
+}
+
+impl ConvertOptions {
+    fn check(&self) -> Result<()> {
+        let others = [
+            ("--rebuild", self.rules.policy.rebuild),
+            ("--watch", self.watch),
+            ("--settle", self.settle.is_some()),
+            (
+                "--single-writer",
+                self.single_writer && self.task.is_some_and(|task| task.0.count > 1),
+            ),
+        ];
+        match others
+            .iter()
+            .find(|(_, is_set)| *is_set && self.task.is_some())
+        {
+            Some((flag, _)) => Err(Error::usage(format!(
+                "{flag} cannot be used with --task, since the tasks would disagree"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    async fn session(&self, store: &Location, monitor: &Monitor) -> Result<Session> {
+        self.check()?;
+        let strictness = match self.watch {
+            true => Strictness::Watch,
+            false if self.input.skip_bad => Strictness::SkipBad,
+            false => Strictness::Any,
+        };
+        let store = monitor
+            .unless_cancelled(open_target(store, &self.connection, self.single_writer))
+            .await?;
+        Session::new(store, &self.resources, strictness, false, monitor)
+    }
+
+    fn request(&self) -> Request {
+        Request {
+            rules: self.rules.clone(),
+            share: self.task.map(|task| task.0),
+            ..Request::default()
+        }
+    }
+}
+
+/// Converts the FITS images in `inputs` into the store at `output`, or appends them to it.
+///
+/// An `output` that does not end in `.zarr` is a folder for the store.
+pub async fn convert(
+    inputs: &[Location],
+    output: &Location,
+    options: &ConvertOptions,
+    monitor: &Monitor,
+) -> Result<WriteReport> {
+    let run = async {
+        let session = options
+            .session(
+                &store_location(output, options.zarr_name.as_deref()),
+                monitor,
+            )
+            .await?;
+        let mut gatherer = Gatherer::new(inputs, &options.input, options.connection.source());
+        if options.watch {
+            return watch::watch(session, gatherer, options, monitor).await;
+        }
+        let gathered = monitor.unless_cancelled(gatherer.gather()).await?;
+        store(session, gathered, &gatherer.finder, options).await
+    };
+    gracefully(monitor, Box::pin(run)).await
+}
+
+/// Runs the plan that [`plan`] saved at `file`, into `output` if the plan names no store.
+pub async fn convert_saved(
+    file: &Location,
+    output: Option<&Location>,
+    options: &ConvertOptions,
+    monitor: &Monitor,
+) -> Result<WriteReport> {
+    let run = async {
+        let saved = monitor
+            .unless_cancelled(SavedPlan::load(file, &options.connection))
+            .await?;
+        let output = output.map(|output| store_location(output, options.zarr_name.as_deref()));
+        let (location, options) = saved.apply(output, options)?;
+        let session = options.session(&location, monitor).await?;
+        let finder = Finder::new(options.connection.source());
+        store(session, saved.restore(&finder).await?, &finder, &options).await
+    };
+    gracefully(monitor, Box::pin(run)).await
+}
+
+async fn store(
+    mut session: Session,
+    gathered: Gathered,
+    finder: &Finder,
+    options: &ConvertOptions,
+) -> Result<WriteReport> {
+    let Gathered {
+        sources,
+        bad,
+        mut notices,
+        mut problems,
+    } = gathered;
+    let now = SystemTime::now();
+    let is_young = |file: &crate::storage::File| {
+        options.settle.is_some_and(|settle| {
+            now.duration_since(file.modified()).unwrap_or_default() < settle.0
+        })
+    };
+    let (arriving, bad): (Vec<_>, Vec<_>) = bad.into_iter().partition(|(file, _)| is_young(file));
+    for (file, _) in &arriving {
+        notices.add(
+            "left for the next run, since they may still be being written",
+            file,
+        );
+    }
+    session.notify(notices);
+    problems.extend(session.triage(bad.into_iter().map(|(_, error)| error).collect()));
+
+    let mut request = options.request();
+    for source in sources {
+        request.add(is_young(&source.file), source);
+    }
+    let leftover = match request.sources.is_empty() && problems.is_empty() && !arriving.is_empty() {
+        true => Default::default(),
+        false => session.store(&mut request, problems).await?,
+    };
+    session.finish(leftover, options.task.is_some(), finder.requests())
+}

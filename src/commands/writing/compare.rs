@@ -1,0 +1,74 @@
+//! Reads pixels to learn whether two planes with different identities are the same.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use itertools::{Itertools, izip};
+
+use super::survey::stored_grid;
+use crate::Result;
+use crate::dataset::{Array, Dataset, Record, Summary};
+use crate::pipeline::Intake;
+use crate::plan::Placed;
+use crate::sky::{Dtype, Grid, Relation};
+use crate::source::Offer;
+
+const CONCURRENT_PLANES: usize = 32;
+
+/// For each plane, whether storing it would give the pixels that the record beside it vouches for.
+pub async fn with_stored(
+    intake: &Arc<Intake>,
+    dataset: &Dataset,
+    planes: &[&(Placed, Record)],
+) -> Result<Vec<Result<bool>>> {
+    let cells = planes.iter().map(|(placed, _)| placed.cell).collect_vec();
+    let (grids, steps) = futures::try_join!(
+        dataset.cells(Array::Header, &cells, stored_grid),
+        dataset.cells(Array::Stats, &cells, |cell| Ok(
+            Summary::parse(cell).quantization_step
+        )),
+    )?;
+    let dtype = dataset.journal.layout.dtype;
+    let comparisons = izip!(planes, grids, steps)
+        .map(|(plane, grid, step)| is_stored(intake, plane, dtype, grid, step));
+    Ok(stream::iter(comparisons.collect_vec())
+        .buffered(CONCURRENT_PLANES)
+        .collect()
+        .await)
+}
+
+async fn is_stored(
+    intake: &Arc<Intake>,
+    (placed, record): &(Placed, Record),
+    dtype: Dtype,
+    grid: Result<Grid>,
+    step: Result<f64>,
+) -> Result<bool> {
+    let grid = grid?;
+    if placed.offer.source.facts().grid.relation_to(&grid) == Relation::OtherField {
+        return Ok(false);
+    }
+    Ok(intake.checksum(&placed.offer, grid, dtype, step?).await? == record.checksum)
+}
+
+/// For each pair, whether the two have the same grid and pixels.
+pub async fn with_each_other(intake: &Arc<Intake>, pairs: &[&(Offer, Offer)]) -> Vec<Result<bool>> {
+    let comparisons = pairs
+        .iter()
+        .map(|(a, b)| are_same(intake, a, b))
+        .collect_vec();
+    stream::iter(comparisons)
+        .buffered(CONCURRENT_PLANES)
+        .collect()
+        .await
+}
+
+async fn are_same(intake: &Arc<Intake>, a: &Offer, b: &Offer) -> Result<bool> {
+    let grid = a.source.facts().grid;
+    if b.source.facts().grid.relation_to(grid) != Relation::Same {
+        return Ok(false);
+    }
+    let dtype = a.source.facts().dtype.max(b.source.facts().dtype);
+    Ok(intake.checksum(a, grid.clone(), dtype, 0.0).await?
+        == intake.checksum(b, grid.clone(), dtype, 0.0).await?)
+}

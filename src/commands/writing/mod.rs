@@ -1,0 +1,12 @@
+//! What `convert` and `copy` share: planning against a store, and carrying the plan out.
+
+mod agreement;
+pub(super) mod compare;
+mod ending;
+mod report;
+mod session;
+pub(super) mod survey;
+
+pub(super) use self::ending::{Leftover, late_error};
+pub use self::report::WriteReport;
+pub(super) use self::session::{Session, Strictness, gracefully, open_target};

@@ -1,0 +1,272 @@
+//! Plans, writes, and plans again when another run has changed the store.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use itertools::Itertools;
+use tokio::time::{Instant, sleep};
+
+use super::{Leftover, WriteReport, survey};
+use crate::commands::{Connection, Resources};
+use crate::dataset::Digest;
+use crate::pipeline::{Intake, Writer};
+use crate::plan::{Plan, Request};
+use crate::report::{Notices, count};
+use crate::source::{Source, source_key};
+use crate::storage::{Location, Store};
+use crate::{Error, ErrorKind, Monitor, Result};
+
+/// A run gives up after this many plans in a row that leave as much to do as the one before.
+const MAX_FUTILE_PLANS: u32 = 20;
+const REPLAN_PAUSE: Duration = Duration::from_millis(20);
+/// Schedulers wait 10 s or more between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(8);
+
+/// Which faults in the inputs stop a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strictness {
+    Any,
+    /// Files that cannot be read are reported and left out.
+    SkipBad,
+    /// All are logged, and the run goes on.
+    Watch,
+}
+
+/// One run's writing to one store.
+pub struct Session {
+    pub writer: Arc<Writer>,
+    pub strictness: Strictness,
+    pub(super) monitor: Monitor,
+    pub(super) report: WriteReport,
+    pub(super) started: Instant,
+    needs_probe: bool,
+    /// Pairs of identities, or of identity and checksum, whose pixels are known to agree.
+    pub(super) agreed: HashSet<[Digest; 2]>,
+}
+
+/// The store to write to.
+pub async fn open_target(
+    location: &Location,
+    connection: &Connection,
+    single_writer: bool,
+) -> Result<Store> {
+    let store = Store::open(location, &connection.target()).await?;
+    Ok(if single_writer {
+        store.single_writer()
+    } else {
+        store
+    })
+}
+
+/// Gives `work` a few seconds to publish what is complete once `monitor` is cancelled.
+pub async fn gracefully<T>(monitor: &Monitor, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let deadline = async {
+        monitor.cancelled().await;
+        sleep(GRACE).await;
+    };
+    tokio::select! {
+        biased;
+        result = work => result,
+        () = deadline => Err(Error::interrupted()),
+    }
+}
+
+impl Session {
+    /// A session that `repairs` writes over damaged objects.
+    pub fn new(
+        store: Store,
+        resources: &Resources,
+        strictness: Strictness,
+        repairs: bool,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let report = WriteReport {
+            store: store.location().to_string(),
+            ..WriteReport::default()
+        };
+        let intake = Intake::new(resources.cpu()?, resources.memory()?);
+        Ok(Self {
+            writer: Writer::new(store, intake, monitor.clone(), repairs),
+            strictness,
+            monitor: monitor.clone(),
+            report,
+            started: Instant::now(),
+            needs_probe: true,
+            agreed: HashSet::new(),
+        })
+    }
+
+    /// Logs the notices that are new, and keeps them for the report unless the run has no end.
+    pub fn notify(&mut self, notices: Notices) {
+        let new = notices.without(&self.report.notices);
+        new.iter().for_each(|notice| tracing::warn!("{notice}"));
+        if self.strictness != Strictness::Watch {
+            self.report.notices.merge(new);
+        }
+    }
+
+    /// Deals with files that cannot be read. Returns the problems that must stop the run.
+    pub fn triage(&mut self, problems: Vec<Error>) -> Vec<Error> {
+        if self.strictness == Strictness::Any {
+            return problems;
+        }
+        let mut notices = Notices::default();
+        problems
+            .iter()
+            .for_each(|problem| notices.add("skipped as bad", problem.message()));
+        self.notify(notices);
+        Vec::new()
+    }
+
+    /// Plans `request` against the store as it is now.
+    pub async fn plan(&self, request: &Request) -> Result<Plan> {
+        let plan = survey::plan(&self.writer.ledger.store, &self.writer.intake.cpu, request);
+        self.monitor.unless_cancelled(plan).await
+    }
+
+    /// Stores all that can be of `request`, or nothing if there are `problems`. Sources that are left out leave `request`.
+    pub async fn store(
+        &mut self,
+        request: &mut Request,
+        mut problems: Vec<Error>,
+    ) -> Result<Leftover> {
+        let (mut least, mut futile) = (usize::MAX, 0);
+        while !request.sources.is_empty() {
+            let mut left = usize::MAX;
+            match self
+                .attempt(request, std::mem::take(&mut problems), &mut left)
+                .await
+            {
+                Ok(Some(leftover)) => return Ok(leftover),
+                Ok(None) => {}
+                Err(error) if error.is_stale() && futile < MAX_FUTILE_PLANS => {
+                    tracing::debug!("planning again: {error}");
+                    futile = if left < least { 0 } else { futile + 1 };
+                    least = least.min(left);
+                    sleep((REPLAN_PAUSE * futile * futile).mul_f64(fastrand::f64())).await;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Error::any_of(problems)?;
+        match self.strictness {
+            Strictness::Watch => Ok(Leftover::default()),
+            Strictness::Any | Strictness::SkipBad => {
+                Err(Error::input("none of the files can be read"))
+            }
+        }
+    }
+
+    /// `None` if sources had to be left out, so that the rest must be planned again.
+    async fn attempt(
+        &mut self,
+        request: &mut Request,
+        mut problems: Vec<Error>,
+        left: &mut usize,
+    ) -> Result<Option<Leftover>> {
+        let mut plan = match self.plan(request).await {
+            Err(error) if !problems.is_empty() && error.kind().exit_status() == 1 => {
+                return Error::any_of([problems, vec![error]].concat()).map(|()| None);
+            }
+            Err(_) if !problems.is_empty() => return Error::any_of(problems).map(|()| None),
+            plan => plan?,
+        };
+        *left = plan.planes();
+        problems.append(&mut plan.problems);
+        let monitor = self.monitor.clone();
+        let disagreements = monitor
+            .unless_cancelled(self.disagreements(&mut plan, request))
+            .await?;
+        self.notify(std::mem::take(&mut plan.notices));
+        let (skipped, refused): (Vec<_>, Vec<_>) = disagreements
+            .into_iter()
+            .partition(|(_, error)| self.skips(error));
+        problems.extend(refused.into_iter().map(|(_, error)| error).dedup());
+        match self.strictness {
+            Strictness::Watch => problems
+                .iter()
+                .for_each(|problem| tracing::error!("{problem}")),
+            Strictness::Any | Strictness::SkipBad => Error::any_of(problems)?,
+        }
+        if self.leave_out(request, skipped) {
+            return Ok(None);
+        }
+
+        let result = self.write(&plan, request).await;
+        let written = self.writer.take_written();
+        self.report.steps_written += written.steps;
+        self.report.planes_written += written.planes;
+        self.notify(written.notices);
+        let may_skip = self.strictness != Strictness::Any && request.share.is_none();
+        match result {
+            Err(error)
+                if may_skip
+                    && error.kind() == ErrorKind::Input
+                    && self.leave_out(request, written.bad) =>
+            {
+                return Ok(None);
+            }
+            result => result?,
+        }
+        let planes: usize = plan
+            .coverage
+            .iter()
+            .map(|step| step.new + step.stored)
+            .sum();
+        self.report.planes_skipped = planes.saturating_sub(self.report.planes_written);
+        let blocker = monitor
+            .unless_cancelled(self.publish(&plan, request))
+            .await?;
+        Ok(Some(Leftover {
+            late: plan.late,
+            deferred: plan.deferred,
+            blocker,
+        }))
+    }
+
+    fn skips(&self, error: &Error) -> bool {
+        match self.strictness {
+            Strictness::Any => false,
+            Strictness::SkipBad => error.kind() == ErrorKind::Input,
+            Strictness::Watch => matches!(error.kind(), ErrorKind::Input | ErrorKind::Conflict),
+        }
+    }
+
+    fn leave_out(&mut self, request: &mut Request, bad: Vec<(Arc<dyn Source>, Error)>) -> bool {
+        let keys: HashSet<_> = bad.iter().map(|(source, _)| source_key(source)).collect();
+        request
+            .sources
+            .retain(|source| !keys.contains(&source_key(source)));
+        self.triage(bad.into_iter().map(|(_, error)| error).collect());
+        !keys.is_empty()
+    }
+
+    async fn write(&mut self, plan: &Plan, request: &mut Request) -> Result<()> {
+        let layout = &plan.basis.start.layout;
+        self.report.chunks = Some(layout.chunks);
+        if plan.planes() == 0 {
+            return Ok(());
+        }
+        self.writer.intake.check(layout, &plan.appends)?;
+        let (planes, steps) = (
+            count(plan.planes(), "plane"),
+            count(plan.steps().count(), "step"),
+        );
+        tracing::info!(
+            "writing {planes} in {steps}, in chunks of {}",
+            layout.chunks.iter().join(" x ")
+        );
+        let ledger = &self.writer.ledger;
+        if self.needs_probe {
+            self.monitor.unless_cancelled(ledger.store.probe()).await?;
+            self.needs_probe = false;
+        }
+        self.monitor
+            .unless_cancelled(ledger.prepare(&plan.basis))
+            .await?;
+        // From here on the store is this run's, and a new plan must not empty it again.
+        request.rules.policy.rebuild = false;
+        self.writer.write(plan).await
+    }
+}

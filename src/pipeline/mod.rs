@@ -1,0 +1,16 @@
+//! Reads, encodes and uploads within a memory budget.
+//!
+//! A [`Writer`] claims steps and cuts them into stacks: the planes that share objects. A stack is
+//! cut into jobs, which run at once as far as the budget allows. Finished steps are committed in order.
+
+mod chunk;
+mod feed;
+mod intake;
+mod shape;
+mod stack;
+mod tables;
+mod unit;
+mod writer;
+
+pub use self::intake::Intake;
+pub use self::writer::{Writer, Written};

@@ -1,0 +1,195 @@
+//! Groups planes into time steps, and finds those steps in the store.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::channels::Column;
+use super::cluster::{self, Point};
+use super::{Grouping, Held, HeldStep};
+use crate::Error;
+use crate::sky::Mjd;
+use crate::source::Offer;
+
+/// In seconds: well above the spread of one snapshot's subbands, and below half OVRO-LWA's cadence.
+pub const DEFAULT_TOLERANCE: f64 = 3.0;
+/// Times this close, in seconds, are equal.
+pub const EPSILON: f64 = 1e-5;
+
+/// The planes of one snapshot.
+#[derive(Clone, Debug)]
+pub struct Group {
+    /// The earliest of their times.
+    pub time: Mjd,
+    /// How far, in seconds, a stored step may be and still be this one.
+    pub reach: f64,
+    /// By column. Two may have the same.
+    pub planes: Vec<(Offer, Column)>,
+}
+
+impl Grouping {
+    fn given_tolerance(&self) -> Option<f64> {
+        self.time_tolerance
+            .map(|tolerance| tolerance.0.as_secs_f64())
+    }
+
+    /// How far, in seconds, a stored step can be from a group and still hold one of its planes.
+    pub fn search_radius(&self) -> f64 {
+        2.0 * self.given_tolerance().unwrap_or(DEFAULT_TOLERANCE) + EPSILON
+    }
+
+    /// The tolerance for a value whose neighbours, distinct from it, are `sorted`.
+    fn reach(&self, sorted: &[f64], value: f64) -> f64 {
+        let fitted = || cluster::half_spacing(sorted, value, EPSILON).clamp(0.0, DEFAULT_TOLERANCE);
+        self.given_tolerance().unwrap_or_else(fitted)
+    }
+}
+
+/// The snapshots among `planes`, ascending. Two planes of one column are two snapshots.
+pub fn group(planes: Vec<(Offer, Column)>, grouping: &Grouping) -> Vec<Group> {
+    let origin = planes
+        .first()
+        .map_or(Mjd(0.0), |(offer, _)| offer.labels().time);
+    let seconds = |offer: &Offer| offer.labels().time.seconds_since(origin);
+    let mut points = Vec::with_capacity(planes.len());
+    for (column, mut times) in planes
+        .iter()
+        .map(|(offer, column)| (*column, seconds(offer)))
+        .into_group_map()
+    {
+        times.sort_by(f64::total_cmp);
+        points.extend(times.iter().map(|&value| Point {
+            value,
+            key: Some(column),
+            reach: grouping.reach(&times, value),
+        }));
+    }
+    let clusters = cluster::cluster(points, EPSILON, 1.0);
+    let empty = |cluster: &cluster::Cluster| Group {
+        time: Mjd(f64::INFINITY),
+        reach: cluster.reach,
+        planes: Vec::new(),
+    };
+    let mut groups = clusters.iter().map(empty).collect_vec();
+    for (offer, column) in planes {
+        let group = &mut groups[cluster::find(&clusters, seconds(&offer))];
+        group.time = Mjd(group.time.0.min(offer.labels().time.0));
+        group.planes.push((offer, column));
+    }
+    groups
+        .iter_mut()
+        .for_each(|group| group.planes.sort_by_key(|(_, column)| *column));
+    groups
+}
+
+/// Files that share a name stamp and no column may be one deep image or several snapshots.
+pub fn ambiguities(groups: &[Group], grouping: &Grouping) -> Vec<Error> {
+    if grouping.time_tolerance.is_some() {
+        return Vec::new();
+    }
+    let planes = groups.iter().flat_map(|group| {
+        group
+            .planes
+            .iter()
+            .map(move |(offer, column)| (group.time, offer, column))
+    });
+    let stamped =
+        planes.filter_map(|plane| Some((plane.1.source.facts().name_time?.0.to_bits(), plane)));
+    let ambiguity = |(_, planes): (_, Vec<(Mjd, &Offer, &Column)>)| {
+        let (first, last) = (planes.first()?, planes.last()?);
+        let is_one_image = planes
+            .iter()
+            .map(|(time, _, column)| (time.0.to_bits(), column))
+            .dedup()
+            .map(|plane| plane.1)
+            .all_unique();
+        let seconds = last.0.seconds_since(first.0);
+        (seconds > 0.0 && is_one_image).then(|| {
+            let message = format!("{} and {} share the time in their names, but their headers are {seconds:.1} s apart", first.1, last.1);
+            Error::input(message).with_help(
+                "if they are one step, use --time-from name or a --time-tolerance that spans them; \
+                 if they are not, give a smaller --time-tolerance",
+            )
+        })
+    };
+    stamped
+        .into_group_map()
+        .into_iter()
+        .sorted_by_key(|(stamp, _)| *stamp)
+        .filter_map(ambiguity)
+        .collect()
+}
+
+/// For each group, the index in `held.steps` of the step that it is part of.
+pub fn locate(groups: &[Group], held: &Held, grouping: &Grouping) -> Vec<Option<usize>> {
+    let radius = grouping.search_radius();
+    let near = |group: &Group| {
+        let seconds = |step: &HeldStep| step.time.seconds_since(group.time);
+        let first = held.steps.partition_point(|step| seconds(step) < -radius);
+        let near = (first..held.steps.len()).map(|at| (at, seconds(&held.steps[at])));
+        let near = near
+            .take_while(|(_, seconds)| *seconds <= radius)
+            .map(|(at, seconds)| (at, seconds.abs()));
+        near.sorted_by(|a, b| a.1.total_cmp(&b.1))
+    };
+    let is_same = |group: &Group, step: &HeldStep| {
+        group.planes.iter().any(|(offer, column)| {
+            let offset = step.plane(*column).and_then(|plane| plane.offset());
+            offset.is_some_and(|offset| {
+                (offer.labels().time.seconds_since(step.time) - offset as f64 / 1e6).abs()
+                    <= EPSILON
+            })
+        })
+    };
+    let known = |group: &Group| {
+        near(group).find(|&(at, seconds)| seconds <= EPSILON || is_same(group, &held.steps[at]))
+    };
+    let mut found = groups
+        .iter()
+        .map(|group| known(group).map(|(at, _)| at))
+        .collect_vec();
+
+    // A group that the store has no plane of joins a step close by that has room for all of it.
+    let cells = |group: &Group, at: usize| {
+        group
+            .planes
+            .iter()
+            .map(|(_, column)| (at, *column))
+            .collect_vec()
+    };
+    let mut taken: HashSet<_> = groups
+        .iter()
+        .zip(&found)
+        .filter_map(|(group, at)| Some(cells(group, (*at)?)))
+        .flatten()
+        .collect();
+    let stored = held
+        .times
+        .iter()
+        .map(|time| time.0 * Mjd::DAY)
+        .collect_vec();
+    for (group, found) in groups
+        .iter()
+        .zip(&mut found)
+        .filter(|(_, found)| found.is_none())
+    {
+        let has_room = |&(at, seconds): &(usize, f64)| {
+            let step = &held.steps[at];
+            let is_free = |cell: &(usize, Column)| {
+                !taken.contains(cell)
+                    && step
+                        .plane(cell.1)
+                        .is_none_or(|plane| plane.offset().is_none())
+            };
+            seconds
+                <= group
+                    .reach
+                    .min(grouping.reach(&stored, step.time.0 * Mjd::DAY))
+                    + EPSILON
+                && cells(group, at).iter().all(is_free)
+        };
+        *found = near(group).find(has_room).map(|(at, _)| at);
+        taken.extend(found.iter().flat_map(|&at| cells(group, at)));
+    }
+    found
+}

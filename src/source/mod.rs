@@ -1,0 +1,111 @@
+//! Where planes come from, as the planner and the pipeline see it.
+
+mod fits;
+
+use std::fmt::{self, Debug, Display};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use self::fits::FitsSource;
+use crate::Result;
+use crate::cpu::Cpu;
+use crate::dataset::{Changes, Digest};
+use crate::fits::{Header, Plane};
+use crate::sky::{Dtype, Grid, Hertz, Mjd, Window};
+use crate::tile::Patch;
+
+/// Planes on one grid. `Display` names it for a user.
+#[async_trait]
+pub trait Source: Debug + Display + Send + Sync {
+    /// What is known without reading pixels.
+    fn facts(&self) -> Facts<'_>;
+    /// The base name of the file that `plane` first came from.
+    fn name(&self, plane: usize) -> &str;
+    /// Changes whenever the plane's pixels may have.
+    fn identity(&self, plane: usize) -> Digest;
+    /// The `[l, m]` size of the smallest windows that are read without waste.
+    fn grain(&self) -> [usize; 2];
+    /// The most memory that reading a window of this `[l, m]` size needs, its result included.
+    fn memory_for(&self, window: [usize; 2]) -> usize;
+    /// The memory that it holds while it is open.
+    fn memory_when_open(&self) -> usize;
+    /// Errors of `ErrorKind::Input`, here and from the result, do not name the source.
+    async fn open(&self, cpu: &Cpu) -> Result<Arc<dyn Opened>>;
+}
+
+/// A source that is being read. Calls may come at once and in any order.
+#[async_trait]
+pub trait Opened: Send + Sync {
+    /// The pixels of `window`, and maybe more.
+    async fn read(&self, plane: usize, window: &Window) -> Result<Arc<dyn Patch>>;
+    /// What the store keeps about the plane, whose pixels it holds as `dtype`.
+    async fn provenance(&self, plane: usize, dtype: Dtype) -> Result<Provenance>;
+    /// Checks the source's own checksums. What was read is not committed before this has passed.
+    async fn verify(&self) -> Result<()>;
+}
+
+/// A source's description.
+#[derive(Clone, Copy, Debug)]
+pub struct Facts<'a> {
+    pub grid: &'a Grid,
+    pub planes: &'a [Plane],
+    pub channel_width: Option<Hertz>,
+    /// The time stamp in its name.
+    pub name_time: Option<Mjd>,
+    /// The narrowest type that loses nothing.
+    pub dtype: Dtype,
+    pub units: Option<&'a str>,
+    pub telescope: Option<&'a str>,
+    pub object: Option<&'a str>,
+    pub observer: Option<&'a str>,
+    /// At least the length of any plane's header.
+    pub header_bytes: usize,
+    /// The same without HISTORY and COMMENT cards.
+    pub value_bytes: usize,
+}
+
+/// A plane's header, and what has happened to its pixels before now.
+#[derive(Clone, Debug)]
+pub struct Provenance {
+    pub header: Header,
+    pub changes: Changes,
+    /// 0 unless the pixels are quantised.
+    pub quantization_step: f64,
+}
+
+/// One plane of a source.
+#[derive(Clone, Debug)]
+pub struct Offer {
+    pub source: Arc<dyn Source>,
+    pub plane: usize,
+}
+
+impl Offer {
+    /// Its time, frequency, polarization and beam.
+    pub fn labels(&self) -> &Plane {
+        &self.source.facts().planes[self.plane]
+    }
+
+    /// Tells its source from every other that is alive.
+    pub fn source_key(&self) -> usize {
+        source_key(&self.source)
+    }
+}
+
+/// Tells `source` from every other that is alive.
+pub fn source_key(source: &Arc<dyn Source>) -> usize {
+    Arc::as_ptr(source).addr()
+}
+
+impl Display for Offer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Plane {
+            frequency, stokes, ..
+        } = self.labels();
+        match self.source.facts().planes.len() {
+            1 => write!(f, "{}", self.source),
+            _ => write!(f, "{} ({frequency}, {stokes})", self.source),
+        }
+    }
+}
