@@ -1,6 +1,6 @@
 //! Buckets and web servers.
 //!
-//! `bucket` and `web` make single attempts, `transport` carries them and spots stalls, `failure` sorts out what
+//! `bucket`, `writing`, `listing` and `web` make single attempts, `transport` carries them and spots stalls, `failure` sorts out what
 //! went wrong, and `retry` and `throttle` decide when to try again.
 
 mod bucket;
@@ -16,6 +16,7 @@ mod settings;
 mod throttle;
 mod transport;
 mod web;
+mod writing;
 
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt};

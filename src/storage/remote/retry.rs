@@ -91,7 +91,7 @@ impl Retry {
                     Failure::Passing(_)
                     | Failure::Overloaded(_)
                     | Failure::Unreachable(_)
-                    | Failure::Unknown(_) => this.outage(took).max(wasted) < PATIENCE,
+                    | Failure::Unknown(_) => this.outage(&failure, took).max(wasted) < PATIENCE,
                     _ => false,
                 };
                 if !again {
@@ -110,14 +110,15 @@ impl Retry {
 
     /// Records a failure, and says for how long nothing has succeeded. So the requests that
     /// follow one that gave up do not each wait their own minute.
-    fn outage(&self, took: Duration) -> Duration {
+    fn outage(&self, failure: &Failure, took: Duration) -> Duration {
         let now = Instant::now();
         let start = now - took;
         let mut health = self.health();
-        let first = match health.outage {
-            Some((first, latest)) if start.duration_since(latest) < 2 * STALL => first,
-            _ => start,
-        };
+        let ongoing = |&(_, latest): &(_, _)| start.duration_since(latest) < 2 * STALL;
+        let (first, latest) = health.outage.filter(ongoing).unwrap_or((start, start));
+        if latest - first < LONGEST_PAUSE && now - first >= LONGEST_PAUSE {
+            tracing::warn!("{failure}; still trying, for up to a minute");
+        }
         *health = Health {
             ever_connected: true,
             outage: Some((first, now)),

@@ -268,3 +268,20 @@ async fn pinning(store: &Store) {
     store.delete(vec!["file".into()]).await.unwrap();
     assert_eq!(file.read(0..4).await.unwrap_err().kind(), ErrorKind::Input);
 }
+
+/// Callers hand these to other threads, and the compiler can fail to see that they may.
+#[tokio::test]
+async fn calls_can_be_spawned() {
+    let location = Location::in_store(Arc::new(InMemory::new()), "");
+    let task = tokio::spawn(async move {
+        let (store, finder) = (open(&location).await, Finder::new(Access::default()));
+        store.probe().await.unwrap();
+        write(&store, "list", "a").await;
+        let file = find_one(&finder, location).await;
+        (
+            file.read(0..1).await.unwrap(),
+            finder.read_list(file.location()).await.unwrap().len(),
+        )
+    });
+    assert_eq!(task.await.unwrap(), ("a".into(), 1));
+}

@@ -87,13 +87,9 @@ async fn every_kind_of_server_gives_the_same_bytes() {
 
         script.cut.store(2, Relaxed);
         let mut random = fastrand::Rng::with_seed(1);
-        let mut spans = vec![SIZE - 9..SIZE];
-        spans.extend(
-            (0..20)
-                .map(|_| random.usize(..SIZE - 900_000))
-                .map(|start| start..start + start % 900_000),
-        );
-        for span in spans {
+        let starts = (0..20).map(|_| random.usize(..SIZE - 900_000));
+        let spans = starts.map(|start| start..start + start % 900_000);
+        for span in std::iter::once(SIZE - 9..SIZE).chain(spans) {
             assert!(file.read(span.start as u64..span.end as u64).await.unwrap() == content[span]);
         }
         assert_eq!(finder.requests().retries, 2);
