@@ -27,12 +27,13 @@ impl<'a> AxisKey<'a> {
             (_, None) if SINGLE.contains(&stem) && !numbers.starts_with('0') => (numbers, None),
             _ => return None,
         };
-        Some(Self {
+        let parsed = Self {
             stem,
-            axis: axis.parse().ok().filter(|&axis| axis > 0)?,
-            second: second.map(str::parse).transpose().ok()?,
+            axis: number(axis).filter(|&axis| axis > 0)?,
+            second: second.map_or(Some(None), |digits| number(digits).map(Some))?,
             alternate: Some(&rest[numbers.len()..]).filter(|letters| letters.len() <= 1)?,
-        })
+        };
+        (parsed.column() != Some(0)).then_some(parsed)
     }
 
     /// The column, if this is an element of the PC or CD matrix.
@@ -48,4 +49,10 @@ impl<'a> AxisKey<'a> {
             None => format!("{stem}{axis}{alternate}"),
         }
     }
+}
+
+/// A number in a keyword: the standard allows up to 99.
+pub fn number(digits: &str) -> Option<usize> {
+    let plain = digits.bytes().all(|byte| byte.is_ascii_digit());
+    digits.parse().ok().filter(|&number| plain && number < 100)
 }

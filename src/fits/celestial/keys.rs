@@ -1,5 +1,7 @@
 //! What a WCS keyword means, whichever way it is spelled.
 
+use crate::fits::axis_key::{AxisKey, number};
+
 /// A keyword of the primary WCS. Axes have their FITS numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {
@@ -17,29 +19,26 @@ pub enum Key {
     Distortion,
 }
 
-fn number(digits: &str) -> Option<usize> {
-    let plain = digits.bytes().all(|byte| byte.is_ascii_digit());
-    digits.parse().ok().filter(|&number| plain && number < 100)
-}
-
-/// `1_2`, `01_02` or `001002`.
-fn pair(digits: &str) -> Option<(usize, usize)> {
-    let halves = || digits.split_at_checked(3).filter(|_| digits.len() == 6);
-    let (first, second) = digits.split_once('_').or_else(halves)?;
-    Some((number(first)?, number(second)?))
-}
-
 impl Key {
     /// `None` for the keywords that have one spelling, and for those of no WCS.
     pub fn parse(key: &str) -> Option<Self> {
         let (stem, rest) =
             key.split_at(key.find(|c: char| c.is_ascii_digit()).unwrap_or(key.len()));
         match (stem, rest) {
-            ("PC", _) => pair(rest).map(|(row, column)| Self::Pc(row, column)),
-            ("CD", _) => pair(rest).map(|(row, column)| Self::Cd(row, column)),
-            ("PV", _) => pair(rest).map(|(axis, index)| Self::Pv(axis, index)),
+            ("PC" | "CD" | "PV", _) => {
+                let key = AxisKey::parse(key).filter(|key| key.alternate.is_empty())?;
+                let meaning = match stem {
+                    "PC" => Self::Pc,
+                    "CD" => Self::Cd,
+                    _ => Self::Pv,
+                };
+                Some(meaning(key.axis, key.second?))
+            }
             ("PROJP", _) => number(rest).map(Self::Projp),
-            ("A_" | "B_" | "AP_" | "BP_", _) => pair(rest).map(|_| Self::Distortion),
+            ("A_" | "B_" | "AP_" | "BP_", _) => {
+                let (first, second) = rest.split_once('_')?;
+                number(first).and(number(second)).map(|_| Self::Distortion)
+            }
             ("AMDX" | "AMDY" | "CNPIX" | "PPO", _) => number(rest).map(|_| Self::Plate),
             ("PLTRAH" | "PLTRAM" | "PLTRAS" | "XPIXELSZ" | "YPIXELSZ", "")
             | ("PLTDECSN" | "PLTDECD" | "PLTDECM" | "PLTDECS", "") => Some(Self::Plate),

@@ -97,7 +97,7 @@ fn read_parameters(
             }
             // The sky position changes along another axis.
             Key::Pc(row, column) | Key::Cd(row, column)
-                if [lon, lat].contains(&row) && ![lon, lat, 0].contains(&column) =>
+                if [lon, lat].contains(&row) && ![lon, lat].contains(&column) =>
             {
                 if let Some(value) = header.try_float(key)?.filter(|&value| value != 0.0) {
                     let row = if row == lon { 1 } else { 2 };
