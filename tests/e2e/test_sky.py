@@ -118,6 +118,7 @@ def test_rotations_and_units_agree_with_astropy(run, local, tmp_path, name):
         assert_agrees_with_astropy(store.isel(time=0), celestial(cards))
 
 
+@pytest.mark.filterwarnings("ignore::astropy.io.fits.verify.VerifyWarning")
 def test_a_plate_solution_agrees_with_astropy(run, local, corpus):
     file = corpus / "dss_date_11_03_76.fits.gz"
     run("convert", file, local / "out.zarr", "--frequency", "600THz")
