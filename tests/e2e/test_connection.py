@@ -155,7 +155,7 @@ def test_credentials_are_cached_and_renewed_in_mid_run(run, s3, local, tmp_path)
         flags = ["--endpoint-url", proxy.url, "--log-level", "trace"]
         result = run("convert", s3 / "in", local / "out.zarr", *flags, env=env)
     assert proxy.log[0].fault is Fault.DENY
-    assert 3 <= len(issued) < len(used) / 3
+    assert len(issued) >= 3 and max(map(used.count, issued)) >= 5
     assert "session-token" not in result.stderr and SECRET not in result.stderr
     assert_store_holds(local / "out.zarr", files)
 

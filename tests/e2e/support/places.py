@@ -1,5 +1,6 @@
 """Folders and bucket prefixes behind one interface, reached without the program under test."""
 
+import glob
 import json
 import uuid
 from collections.abc import Iterable
@@ -69,8 +70,12 @@ class Place:
 
     def delete(self) -> None:
         """Removes the object here, or all that lies below."""
-        if found := self.fs.find(self.path):
-            self.fs.rm(found)
+        found = self.fs.find(self.path)
+        # `rm` would take these for globs.
+        for path in filter(glob.has_magic, found):
+            self.fs.rm_file(path)
+        if plain := [path for path in found if not glob.has_magic(path)]:
+            self.fs.rm(plain)
 
     def upload(self, files: Iterable[Path]) -> "Place":
         for file in files:
