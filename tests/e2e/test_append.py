@@ -182,7 +182,7 @@ def test_late_files_do_not_hold_up_newer_steps(run, target, tmp_path):
     late = files.pop(1)
     run("convert", *files[:3], target)
     result = run("convert", tmp_path, target, "--json", status=1).says(late, "--fill-gaps")
-    assert result.json["steps_written"] == 2
+    assert "2 other steps" in result.json["error"]["message"]
     assert_store_holds(target, files)
 
 

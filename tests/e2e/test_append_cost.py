@@ -1,8 +1,9 @@
 """What an append and a repeated run ask of the server."""
 
 from collections import Counter
+from itertools import dropwhile
 
-from support.scenes import commit_upload, tile_upload
+from support.scenes import commit_upload, journal_upload, tile_upload
 from support.sky import write_series
 
 
@@ -42,10 +43,11 @@ def test_every_write_is_conditional_and_the_metadata_comes_last(run, s3, proxy, 
     files, store = write_series(tmp_path), s3 / "out.zarr"
     run("convert", *files[:2], store, *layout)
     run("convert", tmp_path, store, "--endpoint-url", proxy.url)
-    writes = [r for r in proxy.log if r.method != "GET" and r.method != "HEAD"]
-    writes = [r for r in writes if "probe" not in r.path]
+    writes = [r for r in proxy.log if r.method not in ("GET", "HEAD")]
+    # The probe of the server comes before the claim.
+    writes = list(dropwhile(lambda write: not journal_upload(write), writes))
     assert any(map(tile_upload(), writes))
     for write in writes:
         assert write.method == "PUT" and {"if-match", "if-none-match"} & set(write.headers), write
-    *_, last = (write for write in writes if not write.path.endswith("fits2zarr.json"))
+    *_, last = (write for write in writes if not journal_upload(write))
     assert commit_upload(last)

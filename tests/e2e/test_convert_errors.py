@@ -13,7 +13,7 @@ from support.stores import assert_store_holds
 
 
 def spoil(folder):
-    """Three files that cannot be used, by the word that their message needs."""
+    """Three files that cannot be used."""
     text, empty, cut = write_series(folder, steps=[7, 8, 9], subbands=1)
     text.write_text("<html>Not found</html>\n" * 200)
     empty.write_bytes(b"")
@@ -104,8 +104,7 @@ def test_an_output_that_is_a_file(run, tmp_path):
 def test_a_forgotten_output_does_not_take_the_last_file(run, tmp_path):
     files = write_series(tmp_path)
     with untouched(Place(str(tmp_path))):
-        result = run("convert", *files, status=None).says(files[-1])
-    assert result.status in (1, 2)
+        run("convert", *files, status=2).says("no output")
 
 
 @pytest.mark.extra  # Mounting needs root.
@@ -155,7 +154,7 @@ def test_wrong_usage(run, tmp_path, flags):
 
 
 def test_a_lone_argument_is_wrong_usage(run, tmp_path):
-    run("convert", tmp_path, status=2).says("OUTPUT")
+    run("convert", tmp_path, status=2).says("no output")
 
 
 def test_a_file_name_cannot_steer_the_terminal(run, tmp_path):

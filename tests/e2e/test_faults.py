@@ -10,6 +10,7 @@ from support.scenes import (
     Reader,
     commit_upload,
     die_at,
+    journal_upload,
     tile_upload,
     untouched,
     visible_steps,
@@ -95,7 +96,7 @@ def test_an_endless_outage_is_worth_retrying(run, store, proxy, tmp_path):
 def test_a_source_that_changes_after_the_plan_is_not_published(run, s3, store, proxy, tmp_path):
     files = write_series(tmp_path, size=256)
     source = (s3 / "in").upload(files)
-    gate = Gate(proxy, lambda request: request.path.endswith(".json") and request.method == "PUT")
+    gate = Gate(proxy, journal_upload)
     process = run.start("convert", source, store, "--endpoint-url", proxy.url)
     gate.wait_for(process)
     source.upload([write_snapshot(tmp_path, 1, 1, size=256, seed=1)])
@@ -170,7 +171,11 @@ def test_a_killed_rebuild_resumes(run, store, proxy, layout, tmp_path):
     files = write_series(tmp_path / "new")
     run("convert", tmp_path / "old", store)
     command = ["convert", tmp_path / "new", store, "--rebuild", *layout]
-    die_at(run, proxy, lambda r: r.method in ("POST", "DELETE") and "probe" not in r.path, *command)
+
+    def clearing(request):
+        return request.query == "delete" and any(map(journal_upload, proxy.log))
+
+    die_at(run, proxy, clearing, *command)
     with untouched(store):
         run("convert", tmp_path / "old", store, status=None).says("--rebuild")
     die_at(run, proxy, tile_upload(), *command)

@@ -92,13 +92,12 @@ def test_an_incomplete_step_settles_and_its_late_file_is_reported_once(run, stor
     assert_store_holds(store, files)
 
 
-def test_a_file_that_stays_bad_ends_the_watch_unless_skipped(run, store, tmp_path):
+def test_a_file_that_stays_bad_is_reported_and_the_watch_goes_on(run, store, tmp_path):
     files = write_series(tmp_path, steps=3)
     bad = files.pop(3)
     bad.write_bytes(b"spoilt")
     age([*files, bad])
-    run("convert", tmp_path, store, "--watch", status=1, timeout=30).says(bad, "--skip-bad")
-    watcher = run.start("convert", tmp_path, store, "--watch", "--skip-bad")
+    watcher = run.start("convert", tmp_path, store, "--watch")
     wait_for_steps(watcher, store, 3)
     stop(watcher).says(bad)
     assert_store_holds(store, files)

@@ -33,6 +33,10 @@ def commit_upload(request: Request) -> bool:
     return request.method == "PUT" and request.path.endswith((".zmetadata", ".zarr/zarr.json"))
 
 
+def journal_upload(request: Request) -> bool:
+    return request.method == "PUT" and request.path.endswith("/fits2zarr.json")
+
+
 class Gate:
     """A proxy's rule that holds the matching requests until it is opened."""
 

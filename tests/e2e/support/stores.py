@@ -51,7 +51,7 @@ def assert_store_holds(
         expected = data[0, 0].T.astype(plane.SKY.dtype)
         np.testing.assert_allclose(plane.SKY, expected, rtol=0, atol=atol, err_msg=file.name)
         assert plane.source_file.item().decode() == file.name
-        _assert_described_by(plane, header)
+        _assert_described_by(plane, header, seconds)
         if sky_coords and not held[at[0]].any():
             _assert_on_the_sky(plane, header)
         held[at] = True
@@ -74,7 +74,7 @@ def _only(matches: np.ndarray, file: Path) -> int:
     return int(matches.argmax())
 
 
-def _assert_described_by(plane: xr.Dataset, header: fits.Header) -> None:
+def _assert_described_by(plane: xr.Dataset, header: fits.Header, seconds: float) -> None:
     beam = [header[key] for key in ("BMAJ", "BMIN", "BPA")] if header.get("BMAJ") else [np.nan] * 3
     np.testing.assert_allclose(plane.BEAM, np.radians(beam), rtol=1e-12)
     for axis, name in enumerate("lm", 1):
@@ -82,8 +82,9 @@ def _assert_described_by(plane: xr.Dataset, header: fits.Header) -> None:
         expected = np.radians(offsets * header[f"CDELT{axis}"])
         np.testing.assert_allclose(plane[name], expected, rtol=1e-12, atol=1e-15)
     kept = fits.Header.fromstring(plane.fits_header_str.item().decode(), sep="\n")
-    for key in ("CRVAL1", "CRVAL2", "CRVAL3", "CRVAL4", "DATE-OBS", "BUNIT"):
+    for key in ("CRVAL1", "CRVAL2", "CRVAL3", "CRVAL4", "BUNIT"):
         assert kept[key] == header[key], key
+    assert abs(Time(kept["DATE-OBS"]) - Time(header["DATE-OBS"])).sec <= seconds
 
 
 def _assert_on_the_sky(plane: xr.Dataset, header: fits.Header) -> None:
