@@ -21,7 +21,9 @@ pub use options::{Connection, Resources};
 pub use plane::PlaneName;
 pub use preview::{PreviewOptions, PreviewReport, Show, preview};
 pub use selection::{Interval, Selection};
-pub use verify::{DamagedPlane, DamagedStep, Fault, VerifyOptions, VerifyReport, verify};
+pub use verify::{
+    Against, DamagedPlane, DamagedStep, Fault, FileVerdict, VerifyOptions, VerifyReport, verify,
+};
 
 pub use convert::{
     ConvertOptions, InputOptions, PlanOptions, PlanReport, Task, convert, convert_saved, plan,

@@ -122,6 +122,16 @@ pub(crate) struct Selected {
 }
 
 impl Selected {
+    /// About how many cells are worked on at a time.
+    pub const BATCH: usize = 8192;
+
+    /// Whether `cell` is chosen.
+    pub fn contains(&self, cell: Cell) -> bool {
+        let axes = [&self.slots, &self.frequencies, &self.polarizations];
+        let mut indices = axes.into_iter().zip(<[usize; 3]>::from(cell));
+        indices.all(|(axis, index)| axis.binary_search(&index).is_ok())
+    }
+
     /// How many cells there are.
     pub fn count(&self) -> usize {
         self.slots.len() * self.frequencies.len() * self.polarizations.len()
@@ -129,11 +139,10 @@ impl Selected {
 
     /// The cells in order, a few thousand at a time. Steps that share an image object stay together.
     pub fn batches(&self, dataset: &Dataset) -> impl Iterator<Item = Vec<Cell>> + Send {
-        const CELLS: usize = 8192;
         let together = dataset.journal.layout.time_object();
         let per_object = together * self.frequencies.len() * self.polarizations.len();
         // A power of two rarely ends within a chunk of a table.
-        let steps = together << (CELLS / per_object.max(1)).max(1).ilog2();
+        let steps = together << (Self::BATCH / per_object.max(1)).max(1).ilog2();
         let runs = self.slots.chunk_by(move |a, b| a / steps == b / steps);
         runs.map(|slots| {
             iproduct!(slots, &self.frequencies, &self.polarizations)

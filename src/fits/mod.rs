@@ -25,6 +25,7 @@ pub use hdu::{Hdu, Scanner};
 pub use header::Header;
 pub use image::{
     Image, Note, Options, Plane, Product, TimeFrom, describe, grid_of, has_fits_suffix, product_of,
+    time_of,
 };
 pub use pixels::{Reader, Rows};
 pub use units::same_units;

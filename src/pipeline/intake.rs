@@ -53,7 +53,7 @@ impl Intake {
     }
 
     /// Opens `source`, unless it is still open from an earlier call.
-    pub(super) async fn open(&self, source: &Arc<dyn Source>) -> Result<Arc<dyn Opened>> {
+    pub async fn open(&self, source: &Arc<dyn Source>) -> Result<Arc<dyn Opened>> {
         self.slot(source)
             .get_or_try_init(|| source.open(&self.cpu))
             .await

@@ -3,7 +3,7 @@
 //! A [`Writer`] claims steps and cuts them into stacks: the planes that share objects. A stack is
 //! cut into jobs, which run at once as far as the budget allows. Finished steps are committed in order.
 
-mod chunk;
+pub mod chunk;
 mod feed;
 mod intake;
 mod shape;

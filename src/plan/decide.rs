@@ -180,6 +180,9 @@ impl Plan {
     }
 
     fn may_append(&mut self, request: &Request, group: &Group, held: &Held) -> bool {
+        if request.damaged.is_some() {
+            return false;
+        }
         let (time, file) = (group.time, &group.planes[0].0.source);
         if let Some(job) = self
             .basis

@@ -100,7 +100,13 @@ impl<'a> Draft<'a> {
 
         let (mut problems, mut notices) = (Vec::new(), Notices::default());
         let mut axes = kept.map_or_else(Axes::default, |journal| journal.axes.clone());
-        let planes = channels::assign(request.offers().collect(), &mut axes, rules, &mut problems);
+        let mut planes =
+            channels::assign(request.offers().collect(), &mut axes, rules, &mut problems);
+        // A repair adds no channel.
+        if let Some(journal) = kept.filter(|_| request.damaged.is_some()) {
+            planes.retain(|(_, [f, p])| journal.claimed().contains(Cell::from([0, *f, *p])));
+            (axes, problems) = (journal.axes.clone(), Vec::new());
+        }
         let groups = steps::group(planes, &rules.grouping);
         problems.extend(steps::ambiguities(&groups, &rules.grouping));
 

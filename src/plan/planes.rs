@@ -48,14 +48,19 @@ impl Plan {
                 .iter()
                 .find_or_first(is_present)
                 .expect("a chunk is not empty");
-            let others = rivals.iter().filter(|rival| !std::ptr::eq(*rival, plane));
-            self.twins
-                .extend(others.map(|other| (plane.0.clone(), other.0.clone())));
             let placed = placed(plane, slot, time);
             let is_damaged = request
                 .damaged
                 .as_ref()
-                .is_some_and(|cells| cells.contains(&placed.cell));
+                .map(|cells| cells.contains(&placed.cell));
+            if is_damaged == Some(false) {
+                stored += usize::from(present.is_some());
+                continue;
+            }
+            let is_damaged = is_damaged.is_some();
+            let others = rivals.iter().filter(|rival| !std::ptr::eq(*rival, plane));
+            self.twins
+                .extend(others.map(|other| (plane.0.clone(), other.0.clone())));
             match present {
                 Some(HeldPlane::Stored(record)) => {
                     self.matched.push((placed, *record));
@@ -154,7 +159,6 @@ impl Plan {
             &reference.source
         };
         let needs_coordinates = !amends
-            || request.damaged.is_some()
             || held.is_some_and(|step| {
                 step.planes
                     .iter()

@@ -63,8 +63,8 @@ def test_steps_in_flight(run, s3, proxy, tmp_path):
     run("convert", *files[:2], store)
     die_at(run, proxy, tile_upload(), "convert", tmp_path, store)
     [flight] = run("inspect", store, "--json").json["contents"]["in_flight"]
-    assert (flight["index"], flight["claimed"], flight["done"]) == (1, 2, 0)
-    assert "0 of 2 planes written" in run("inspect", store).stdout
+    assert (flight["slot"], flight["claimed"], flight["complete"]) == (1, 2, 0)
+    assert "0 of 2 planes complete" in run("inspect", store).stdout
 
 
 def test_a_damaged_store_is_still_described(run, local, tmp_path):

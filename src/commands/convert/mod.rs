@@ -2,6 +2,8 @@
 
 mod dry_run;
 pub(super) mod gather;
+mod mend;
+mod repair;
 mod saved;
 mod task;
 mod watch;
@@ -17,7 +19,7 @@ use self::saved::SavedPlan;
 pub use self::task::Task;
 use super::writing::{Session, Strictness, WriteReport, gracefully, open_target};
 use super::{Connection, Resources};
-use crate::plan::{Request, Rules, Seconds};
+use crate::plan::{Policy, Request, Rules, Seconds};
 use crate::storage::{Finder, Location};
 use crate::{Error, Monitor, Result};
 
@@ -36,6 +38,9 @@ pub struct ConvertOptions {
     /// Where planes go and how they are stored.
     #[command(flatten)]
     pub rules: Rules,
+    /// Verify the store and write what is damaged again, instead of appending
+    #[arg(long, help_heading = "Running")]
+    pub repair: bool,
     /// Convert one share of an array job: I/N with I from 0, or auto or auto/N to ask the scheduler
     #[arg(long, value_name = "I/N", help_heading = "Running")]
     pub task: Option<Task>,
@@ -66,6 +71,14 @@ fn store_location(output: &Location, name: Option<&str>) -> Location {
 
 impl ConvertOptions {
     fn check(&self) -> Result<()> {
+        let Policy {
+            rebuild, fill_gaps, ..
+        } = self.rules.policy;
+        if self.repair && (rebuild || fill_gaps || self.watch || self.task.is_some()) {
+            return Err(Error::usage(
+                "--repair cannot be used with --rebuild, --fill-gaps, --watch or --task",
+            ));
+        }
         let others = [
             ("--rebuild", self.rules.policy.rebuild),
             ("--watch", self.watch),
@@ -96,7 +109,7 @@ impl ConvertOptions {
         let store = monitor
             .unless_cancelled(open_target(store, &self.connection, self.single_writer))
             .await?;
-        Session::new(store, &self.resources, strictness, false, monitor)
+        Session::new(store, &self.resources, strictness, self.repair, monitor)
     }
 
     fn request(&self) -> Request {
@@ -129,7 +142,7 @@ pub async fn convert(
             return watch::watch(session, gatherer, options, monitor).await;
         }
         let gathered = monitor.unless_cancelled(gatherer.gather()).await?;
-        store(session, gathered, &gatherer.finder, options).await
+        store(session, gathered, &gatherer.finder, options, monitor).await
     };
     gracefully(monitor, Box::pin(run)).await
 }
@@ -149,7 +162,14 @@ pub async fn convert_saved(
         let (location, options) = saved.apply(output, options)?;
         let session = options.session(&location, monitor).await?;
         let finder = Finder::new(options.connection.source());
-        store(session, saved.restore(&finder).await?, &finder, &options).await
+        store(
+            session,
+            saved.restore(&finder).await?,
+            &finder,
+            &options,
+            monitor,
+        )
+        .await
     };
     gracefully(monitor, Box::pin(run)).await
 }
@@ -159,7 +179,12 @@ async fn store(
     gathered: Gathered,
     finder: &Finder,
     options: &ConvertOptions,
+    monitor: &Monitor,
 ) -> Result<WriteReport> {
+    if options.repair {
+        repair::repair(&mut session, gathered, options, monitor).await?;
+        return session.finish(Default::default(), false, finder.requests());
+    }
     let Gathered {
         sources,
         bad,

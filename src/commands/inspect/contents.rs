@@ -4,7 +4,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::dataset::{Array, Cell, Dataset, Flight, Journal, StepClaim, indices};
+use crate::commands::InFlight;
+use crate::dataset::{Array, Cell, Dataset, indices};
 use crate::report::Notices;
 use crate::sky::{Hertz, Mjd, Stokes};
 use crate::{ErrorKind, Result};
@@ -71,21 +72,6 @@ pub struct Coverage {
     pub gaps: Vec<[usize; 3]>,
 }
 
-/// A step, or an array job's steps, that a writer has claimed.
-#[derive(Clone, Debug, Serialize)]
-pub struct InFlight {
-    /// `step`, `amendment` or `job`.
-    pub kind: &'static str,
-    /// Its first place on the time axis.
-    pub index: usize,
-    /// Its first time.
-    pub utc: String,
-    /// How many planes it claims; for a job, how many steps.
-    pub claimed: usize,
-    /// How many of those are written.
-    pub done: usize,
-}
-
 impl Contents {
     pub(super) async fn read(dataset: &Dataset, all: bool, notices: &mut Notices) -> Result<Self> {
         let journal = &dataset.journal;
@@ -126,7 +112,7 @@ impl Contents {
             units: journal.layout.units.clone(),
             quantize: journal.layout.quantize,
             coverage: or_noted(coverage, notices)?,
-            in_flight: in_flight(journal),
+            in_flight: InFlight::all(journal),
             rebuilding: journal.rebuild.is_some(),
         })
     }
@@ -175,26 +161,4 @@ async fn coverage(dataset: &Dataset, all: bool) -> Result<Coverage> {
         coverage.gaps.extend::<Vec<[usize; 3]>>(gaps);
     }
     Ok(coverage)
-}
-
-fn in_flight(journal: &Journal) -> Vec<InFlight> {
-    let step = |kind, step: &StepClaim| InFlight {
-        kind,
-        index: step.slot,
-        utc: step.time.to_string(),
-        claimed: step.planes.len(),
-        done: step.planes.iter().filter(|plane| plane.done).count(),
-    };
-    let flights = journal.flights.iter().map(|flight| match flight {
-        Flight::Step(claim) => step("step", claim),
-        Flight::Job(job) => InFlight {
-            kind: "job",
-            index: job.slots.start,
-            utc: job.span[0].to_string(),
-            claimed: job.slots.len(),
-            done: job.done.iter().map(|slots| slots.len()).sum(),
-        },
-    });
-    let amendments = journal.amendments.iter().map(|it| step("amendment", it));
-    amendments.chain(flights).collect()
 }

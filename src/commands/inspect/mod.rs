@@ -11,7 +11,7 @@ use clap::Args;
 use serde::Serialize;
 
 pub use self::arrays::ArrayInfo;
-pub use self::contents::{Contents, Coverage, InFlight, Pause};
+pub use self::contents::{Contents, Coverage, Pause};
 pub use self::sizes::Sizes;
 use super::{Connection, Resources};
 use crate::dataset::{Dataset, Format};

@@ -168,14 +168,6 @@ fn facts_of(contents: &Contents) -> Vec<(&'static str, String)> {
         format!("{} {} in {place}", frequencies[f], polarizations[p])
     });
 
-    let flights = contents.in_flight.iter().map(|it| {
-        let unit = if it.kind == "job" { "step" } else { "plane" };
-        let claimed = count(it.claimed, unit);
-        format!(
-            "{} at {} ({}), {} of {claimed} written",
-            it.kind, it.index, it.utc, it.done
-        )
-    });
     let state = match steps - contents.steps_visible.min(*steps) {
         _ if contents.rebuilding => "a rebuild has begun and not ended".to_owned(),
         0 => String::new(),
@@ -196,7 +188,7 @@ fn facts_of(contents: &Contents) -> Vec<(&'static str, String)> {
         ("pixels", pixels),
         ("coverage", covered),
         ("gaps", some(columns)),
-        ("in flight", some(flights)),
+        ("in flight", some(contents.in_flight.iter())),
         ("state", state),
     ]
 }

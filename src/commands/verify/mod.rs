@@ -1,5 +1,6 @@
 //! `verify`: proves that a store holds what it says it holds.
 
+mod against;
 mod coordinates;
 mod metadata;
 mod pixels;
@@ -7,23 +8,37 @@ mod presence;
 mod report;
 mod tables;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use clap::Args;
+use itertools::Itertools;
 
-pub use self::report::{DamagedPlane, DamagedStep, Fault, VerifyReport};
-use super::{Connection, PlaneName, Resources, Selection};
+use self::against::Inputs;
+pub use self::report::{Against, DamagedPlane, DamagedStep, Fault, FileVerdict, VerifyReport};
+use super::selection::Selected;
+use super::{Connection, InputOptions, PlaneName, Resources, Selection};
 use crate::dataset::{Array, Cell, Dataset, Record};
+use crate::plan::Grouping;
 use crate::sky::{Grid, Mjd};
 use crate::storage::{Location, Store};
 use crate::{Error, ErrorKind, Monitor, Result};
 
 /// What `verify` checks.
 #[derive(Args, Clone, Debug, Default)]
+#[command(mut_arg("skip_bad", |arg| arg.hide(true)), mut_arg("frequencies", |arg| arg.hide(true)))]
 pub struct VerifyOptions {
     /// Check the metadata, and only that the chunks exist
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["against", "from_list"])]
     pub quick: bool,
+    /// Also say which of these FITS files, folders, prefixes or globs the store holds
+    #[arg(long, value_name = "INPUT", num_args = 1..)]
+    pub against: Vec<Location>,
+    /// How those files are found and read.
+    #[command(flatten)]
+    pub input: InputOptions,
+    /// How their planes are matched with the store's.
+    #[command(flatten)]
+    pub grouping: Grouping,
     /// The planes to check.
     #[command(flatten)]
     pub selection: Selection,
@@ -50,7 +65,19 @@ pub async fn verify(
             memory: options.resources.memory()?,
             monitor,
         };
-        let report = examiner.report(&options.selection).await?;
+        let mut report = examiner.begin().await?;
+        let inputs = Inputs::find(options, &mut report).await?;
+        // A file is held only if the store's pixels were read and found sound.
+        let examiner = Examiner {
+            quick: options.quick && inputs.is_none(),
+            ..examiner
+        };
+        let selected = options.selection.apply(&dataset).await?;
+        examiner.examine_all(&selected, &mut report).await?;
+        if let Some(inputs) = inputs {
+            let against = against::compare(&examiner, options, &selected, inputs, &report);
+            report.against = Some(against.await?);
+        }
         if report.failure().is_some() {
             let now = Dataset::open(&store, &dataset.cpu).await?.journal;
             if now.generation != dataset.journal.generation {
@@ -80,7 +107,16 @@ struct Plane {
     /// `Ok(None)` for a gap.
     record: Result<Option<Record>, ()>,
     source_file: String,
+    /// How many of `SKY` and the other tables show a plane.
+    signs: usize,
     faults: Vec<Fault>,
+}
+
+impl Plane {
+    /// A blank record outweighs one sign of a plane, which may be a stray chunk, but not two.
+    fn is_gap(&self) -> bool {
+        matches!((self.record, self.signs), (Ok(None), 0..=1) | (Err(()), 0))
+    }
 }
 
 /// What was found at one time step.
@@ -95,8 +131,28 @@ struct Step {
 type Steps = BTreeMap<usize, Step>;
 
 impl Examiner<'_> {
-    /// Checks the metadata and the chosen planes.
-    pub async fn report(&self, selection: &Selection) -> Result<VerifyReport> {
+    /// Checks everything.
+    pub async fn report(&self) -> Result<VerifyReport> {
+        let mut report = self.begin().await?;
+        let selected = Selection::default().apply(self.dataset).await?;
+        self.examine_all(&selected, &mut report).await?;
+        Ok(report)
+    }
+
+    /// Checks the metadata, `cells`, and the steps that they belong to.
+    pub async fn report_on(&self, cells: BTreeSet<Cell>) -> Result<VerifyReport> {
+        let mut report = self.begin().await?;
+        let cells = cells.into_iter().collect_vec();
+        let steps =
+            (Selected::BATCH / self.dataset.journal.committed.cells_of(0).count().max(1)).max(1);
+        for cells in cells.chunk_by(|a, b| a.slot / steps == b.slot / steps) {
+            self.examine(cells.to_vec(), &mut report).await?;
+        }
+        Ok(report)
+    }
+
+    /// A report on the metadata alone.
+    async fn begin(&self) -> Result<VerifyReport> {
         let Self { dataset, .. } = self;
         let (journal, location) = (&dataset.journal, dataset.store.location());
         if journal.rebuild.is_some() {
@@ -105,7 +161,11 @@ impl Examiner<'_> {
         }
         let mut report = VerifyReport::new(location, self.quick);
         report.damaged_metadata = metadata::check(dataset).await?;
-        let selected = selection.apply(dataset).await?;
+        Ok(report)
+    }
+
+    async fn examine_all(&self, selected: &Selected, report: &mut VerifyReport) -> Result<()> {
+        let (dataset, journal) = (self.dataset, &self.dataset.journal);
         if !self.quick {
             let bytes = |array| match array {
                 Array::Sky => selected.count() as u64 * dataset.tiling(array).plane_bytes(),
@@ -114,19 +174,19 @@ impl Examiner<'_> {
             self.monitor
                 .expect(journal.layout.images().map(bytes).sum());
         }
-        for mut cells in selected.batches(dataset) {
-            for cell in cells.extract_if(.., |cell| !journal.is_settled(*cell)) {
-                let name = PlaneName::new(journal, cell, None, "");
-                report.unchecked(name);
-            }
-            self.examine(&cells, &mut report).await?;
+        for cells in selected.batches(dataset) {
+            self.examine(cells, report).await?;
         }
-        Ok(report)
+        Ok(())
     }
 
     /// Adds to `report` what is wrong with `cells`, and with the steps that they belong to.
-    async fn examine(&self, cells: &[Cell], report: &mut VerifyReport) -> Result<()> {
+    async fn examine(&self, mut cells: Vec<Cell>, report: &mut VerifyReport) -> Result<()> {
         let journal = &self.dataset.journal;
+        for cell in cells.extract_if(.., |cell| !journal.is_settled(*cell)) {
+            report.unchecked(PlaneName::new(journal, cell, None, ""));
+        }
+        let cells = &cells;
         let mut steps = tables::steps(self.dataset, cells).await?;
         let mut planes = tables::planes(self, cells, &mut steps).await?;
         if self.quick {
@@ -137,14 +197,16 @@ impl Examiner<'_> {
         }
         report.steps += steps.len();
         for plane in planes {
-            match plane.record {
-                Ok(None) => report.gaps += 1,
-                _ => report.planes += 1,
+            match plane.is_gap() {
+                true => report.gaps += 1,
+                false => report.planes += 1,
             }
             if !plane.faults.is_empty() {
                 let time = steps[&plane.cell.slot].time;
                 report.damaged_planes.push(DamagedPlane {
                     plane: PlaneName::new(journal, plane.cell, time, &plane.source_file),
+                    is_gap: plane.is_gap(),
+                    is_record_lost: plane.record.is_err(),
                     faults: plane.faults,
                 });
             }
@@ -154,6 +216,7 @@ impl Examiner<'_> {
             index,
             utc: step.time.map(|time| time.to_string()),
             faults: step.faults,
+            grid: step.grid,
         }));
         Ok(())
     }

@@ -33,9 +33,9 @@ pub async fn check(examiner: &Examiner<'_>, planes: &mut [Plane]) -> Result<()> 
     let sums = std::mem::take(&mut *sums.lock().expect("no holder panics"));
     for (plane, flaw, (tally, area)) in izip!(planes, flaws, sums) {
         let found = tally.finish();
-        let is_gap = plane.record == Ok(None);
+        plane.signs += usize::from(found.nan_count != area);
         let message = match (flaw, plane.record) {
-            (Some(flaw), _) if !(flaw.absent && is_gap) => flaw.message,
+            (Some(flaw), _) if !(flaw.absent && plane.is_gap()) => flaw.message,
             (_, Ok(Some(record))) if record.checksum.0 != found.checksum => {
                 Record::WRONG_PIXELS.to_owned()
             }

@@ -9,6 +9,7 @@ use crate::Error;
 use crate::commands::PlaneName;
 use crate::dataset::Array;
 use crate::report::{Notices, Printable, count};
+use crate::sky::Grid;
 use crate::storage::Location;
 
 /// How many pieces of damage of each kind a terminal gets.
@@ -33,6 +34,8 @@ pub struct VerifyReport {
     pub damaged_steps: Vec<DamagedStep>,
     /// The planes whose pixels or table entries are wrong.
     pub damaged_planes: Vec<DamagedPlane>,
+    /// How the store holds the FITS files, if any were given.
+    pub against: Option<Against>,
     /// What else there is to know.
     pub notices: Notices,
 }
@@ -45,6 +48,10 @@ pub struct DamagedPlane {
     pub plane: PlaneName,
     /// What is wrong.
     pub faults: Vec<Fault>,
+    /// Whether no plane was ever stored here, as far as can be told.
+    pub is_gap: bool,
+    #[serde(skip)]
+    pub(crate) is_record_lost: bool,
 }
 
 /// A time step whose coordinates do not read back as they were written.
@@ -56,6 +63,28 @@ pub struct DamagedStep {
     pub utc: Option<String>,
     /// What is wrong.
     pub faults: Vec<Fault>,
+    #[serde(skip)]
+    pub(crate) grid: Option<Grid>,
+}
+
+/// FITS files, by how the store holds them.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Against {
+    /// With the same values and header, and nothing left out.
+    pub exact: Vec<FileVerdict>,
+    /// Every plane, but with a loss.
+    pub changed: Vec<FileVerdict>,
+    /// Not every plane, or not provably.
+    pub absent: Vec<FileVerdict>,
+}
+
+/// One FITS file.
+#[derive(Clone, Debug, Serialize)]
+pub struct FileVerdict {
+    /// Its location.
+    pub file: String,
+    /// Why it is not held exactly.
+    pub reason: Option<String>,
 }
 
 /// What is wrong in one array.
@@ -90,6 +119,7 @@ impl VerifyReport {
             damaged_metadata: Vec::new(),
             damaged_steps: Vec::new(),
             damaged_planes: Vec::new(),
+            against: None,
             notices: Notices::default(),
         }
     }
@@ -108,35 +138,62 @@ impl VerifyReport {
         ];
         let counts = counts.into_iter().filter(|&(number, _)| number > 0);
         let damage = counts.map(|(number, noun)| count(number, noun)).join(", ");
-        (!damage.is_empty()).then(|| {
-            Error::damaged(format!("{} is damaged: {damage}", self.store)).with_help(
-                "`fits2zarr convert --repair INPUT... STORE` mends it from the FITS files",
-            )
-        })
+        if !damage.is_empty() {
+            let help = "`fits2zarr convert --repair INPUT... STORE` mends it from the FITS files";
+            return Some(
+                Error::damaged(format!("{} is damaged: {damage}", self.store)).with_help(help),
+            );
+        }
+        let absent = self.against.as_ref()?.absent.len();
+        let message = format!("{} does not hold {}", self.store, count(absent, "file"));
+        (absent > 0).then(|| Error::conflict(message).with_help("keep them, or convert them first"))
+    }
+
+    /// A line for each piece of damage.
+    pub(crate) fn damage(&self) -> impl Iterator<Item = String> {
+        let messages = |faults: &[Fault]| faults.iter().map(|fault| &fault.message).join("; ");
+        let steps = self.damaged_steps.iter().map(move |step| {
+            let utc = step.utc.as_deref().unwrap_or("no time");
+            format!("step {} ({utc}): {}", step.index, messages(&step.faults))
+        });
+        let planes = (self.damaged_planes.iter())
+            .map(move |damaged| format!("{}: {}", damaged.plane, messages(&damaged.faults)));
+        chain!(self.damaged_metadata.iter().cloned(), planes, steps)
+    }
+}
+
+fn list(
+    f: &mut fmt::Formatter<'_>,
+    lead: &str,
+    mut lines: impl Iterator<Item = String>,
+) -> fmt::Result {
+    for line in lines.by_ref().take(SHOWN) {
+        writeln!(f, "{lead}: {}", Printable(&line))?;
+    }
+    match lines.count() {
+        0 => Ok(()),
+        more => writeln!(f, "... and {more} more, which --json lists"),
+    }
+}
+
+impl Display for Against {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = |it: &FileVerdict| format!("{}: {}", it.file, it.reason.iter().format(""));
+        list(f, "changed", self.changed.iter().map(line))?;
+        list(f, "absent", self.absent.iter().map(line))?;
+        let (changed, absent) = (self.changed.len(), self.absent.len());
+        let exact = count(self.exact.len(), "file");
+        writeln!(
+            f,
+            "{exact} held exactly, {changed} held with changes, {absent} not held"
+        )
     }
 }
 
 impl Display for VerifyReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let messages = |faults: &[Fault]| {
-            let messages = faults.iter().map(|fault| Printable(&fault.message));
-            messages.format("; ").to_string()
-        };
-        let metadata = (self.damaged_metadata.iter()).map(|it| Printable(it).to_string());
-        let steps = self.damaged_steps.iter().map(|step| {
-            let utc = step.utc.as_deref().unwrap_or("no time");
-            format!("step {} ({utc}): {}", step.index, messages(&step.faults))
-        });
-        let planes = (self.damaged_planes.iter())
-            .map(|damaged| format!("{}: {}", damaged.plane, messages(&damaged.faults)));
-        let more = [metadata.len(), steps.len(), planes.len()].map(|it| it.saturating_sub(SHOWN));
-        for line in chain!(metadata.take(SHOWN), steps.take(SHOWN), planes.take(SHOWN)) {
-            writeln!(f, "damaged: {line}")?;
-        }
-        if let more @ 1.. = more.iter().sum::<usize>() {
-            writeln!(f, "... and {more} more, which --json lists")?;
-        }
-        let verdict = match (self.failure(), self.quick) {
+        list(f, "damaged", self.damage())?;
+        let verdict = match (self.damage().next(), self.quick) {
             (Some(_), _) => "found damage",
             (None, true) => "every chunk is there; none of the pixels were read",
             (None, false) => "all sound",
@@ -149,6 +206,7 @@ impl Display for VerifyReport {
             count(self.planes, "plane"),
             count(self.gaps, "gap"),
             count(self.steps, "step")
-        )
+        )?;
+        self.against.iter().try_for_each(|against| against.fmt(f))
     }
 }

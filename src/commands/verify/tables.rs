@@ -53,6 +53,7 @@ pub async fn planes(
             cell,
             record: noting(&mut faults, Array::Record, record).ok_or(()),
             source_file: noting(&mut faults, Array::SourceFile, name).unwrap_or_default(),
+            signs: 0,
             faults,
         }
     };
@@ -79,22 +80,28 @@ async fn check_seals(dataset: &Dataset, planes: &mut [Plane], steps: &mut Steps)
         let beam = noting(faults, Array::Beam, beam);
         let summary = noting(faults, Array::Stats, summary);
         let header = noting(faults, Array::Header, header);
-        let (Some(beam), Some(summary), Some(header), Ok(record), []) =
-            (beam, summary, header, plane.record, &faults[..])
-        else {
-            continue;
-        };
-        let Some(record) = record else {
-            let filled = [
-                (Array::Beam, beam.is_some()),
-                (Array::Stats, !summary.nan_count.is_nan()),
-                (Array::Header, !header.is_empty()),
-                (Array::SourceFile, !plane.source_file.is_empty()),
-            ];
-            for (array, _) in filled.into_iter().filter(|(_, filled)| *filled) {
+        let filled = [
+            (Array::Beam, beam.flatten().is_some()),
+            (
+                Array::Stats,
+                summary.is_some_and(|it| !it.nan_count.is_nan()),
+            ),
+            (
+                Array::Header,
+                header.as_ref().is_some_and(|it| !it.is_empty()),
+            ),
+            (Array::SourceFile, !plane.source_file.is_empty()),
+        ];
+        for (array, _) in filled.into_iter().filter(|(_, filled)| *filled) {
+            plane.signs += 1;
+            if plane.record == Ok(None) {
                 let message = format!("{} has an entry, but there is no record", array.name());
                 faults.push(Fault::new(array, message));
             }
+        }
+        let (Some(beam), Some(summary), Some(header), Ok(Some(record)), []) =
+            (beam, summary, header, plane.record, &faults[..])
+        else {
             continue;
         };
         let entry = Entry {

@@ -106,6 +106,11 @@ impl Session {
         }
     }
 
+    /// Reports the store's length, in a run that may have no plan to learn it from.
+    pub fn found_visible(&mut self, steps: usize) {
+        self.report.steps_visible = steps;
+    }
+
     /// Deals with files that cannot be read. Returns the problems that must stop the run.
     pub fn triage(&mut self, problems: Vec<Error>) -> Vec<Error> {
         if self.strictness == Strictness::Any {

@@ -202,23 +202,36 @@ async fn read_grids(dataset: &Dataset, steps: &mut [HeldStep], request: &Request
     let journal = &*dataset.journal;
     let (extent, repairs) = (journal.committed, request.damaged.is_some());
     let mut wanted = Vec::new();
-    for step in steps {
+    for (at, step) in steps.iter_mut().enumerate() {
         step.grid = journal
             .step_claim(step.slot)
             .map(|claim| claim.grid.clone());
-        let is_stored = |(_, plane): &&(_, HeldPlane)| matches!(plane, HeldPlane::Stored(_));
-        if let Some(&([frequency, polarization], _)) = step.planes.iter().find(is_stored)
-            && step.grid.is_none()
-            && step.slot < extent.steps
-            && (repairs || request.rules.policy.fill_gaps)
-        {
-            wanted.push((Cell::from([step.slot, frequency, polarization]), step));
+        if step.grid.is_some() || step.slot >= extent.steps {
+            continue;
+        }
+        let cell = |([f, p], _): &([usize; 2], HeldPlane)| (Cell::from([step.slot, *f, *p]), at);
+        match &request.damaged {
+            // Any header may be among the damage.
+            Some(damaged)
+                if extent
+                    .cells_of(step.slot)
+                    .any(|cell| damaged.contains(&cell)) =>
+            {
+                wanted.extend(step.planes.iter().map(cell));
+            }
+            None if request.rules.policy.fill_gaps => {
+                let is_stored =
+                    |(_, plane): &&(_, HeldPlane)| matches!(plane, HeldPlane::Stored(_));
+                wanted.extend(step.planes.iter().find(is_stored).map(cell));
+            }
+            _ => {}
         }
     }
     let cells = wanted.iter().map(|(cell, _)| *cell).collect_vec();
     let grids = dataset.cells(Array::Header, &cells, stored_grid).await?;
-    for ((_, step), grid) in wanted.into_iter().zip(grids) {
-        step.grid = if repairs { grid.ok() } else { Some(grid?) };
+    for ((_, at), grid) in wanted.into_iter().zip(grids) {
+        let grid = if repairs { grid.ok() } else { Some(grid?) };
+        steps[at].grid = steps[at].grid.take().or(grid);
     }
     Ok(())
 }

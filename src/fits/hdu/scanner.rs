@@ -103,6 +103,21 @@ impl Scanner {
         Ok(None)
     }
 
+    /// Whether the file has data in any unit but `image` and a table of its beams.
+    pub async fn has_data_beside(&mut self, image: &Hdu) -> Result<bool> {
+        self.stream.detect(FIRST_READ, &Cpu::inline()).await?;
+        let (mut start, mut passed) = (0, 0);
+        while !self.stream.ends_at(start).await?
+            && let Some(unit) = self.unit(start, passed).await?
+        {
+            if start != image.position() && !unit.data.is_empty() && !unit.is_named("BEAMS") {
+                return Ok(true);
+            }
+            (start, passed) = (unit.end(&self.stream)?, passed + 1);
+        }
+        Ok(false)
+    }
+
     async fn unit(&mut self, start: u64, passed: usize) -> Result<Option<Unit>> {
         let unit = Unit::read(&mut self.stream, start).await?;
         if unit.is_some() {

@@ -142,6 +142,11 @@ pub fn grid_of(header: &Header) -> Result<Grid> {
     read_grid(header, [1, 2], shape)
 }
 
+/// The time in a plane's header as the store holds it.
+pub fn time_of(header: &Header) -> Option<Mjd> {
+    date::observed(header).ok()
+}
+
 fn dtype(encoding: Encoding) -> Dtype {
     // Far enough from zero, neighbouring integers would round to one 32-bit float.
     let is_resolved = (encoding.zero / encoding.scale).abs() < f64::from(1 << 22);

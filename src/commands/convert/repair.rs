@@ -1,0 +1,115 @@
+//! `convert --repair`: writes again what `verify` finds damaged, and nothing else.
+
+use std::collections::BTreeSet;
+
+use itertools::{Itertools, chain};
+
+use super::ConvertOptions;
+use super::gather::Gathered;
+use super::mend::Mender;
+use crate::commands::VerifyReport;
+use crate::commands::verify::Examiner;
+use crate::commands::writing::Session;
+use crate::dataset::{Cell, Dataset};
+use crate::report::Notices;
+use crate::{Error, Monitor, Result};
+
+/// Mends the store of `session`. Damage that is left is an error.
+pub async fn repair(
+    session: &mut Session,
+    gathered: Gathered,
+    options: &ConvertOptions,
+    monitor: &Monitor,
+) -> Result<()> {
+    let mut problems = gathered.problems;
+    problems.extend(session.triage(gathered.bad.into_iter().map(|bad| bad.1).collect()));
+    Error::any_of(problems)?;
+    session.notify(gathered.notices);
+    let (writer, memory) = (session.writer.clone(), options.resources.memory()?);
+    let (ledger, mut notices) = (&writer.ledger, Notices::default());
+    let open = || Dataset::open(&ledger.store, &ledger.cpu);
+
+    let dataset = &open().await?;
+    let examiner = Examiner {
+        dataset,
+        quick: false,
+        memory,
+        monitor,
+    };
+    let found = async {
+        let found = examiner.report().await?;
+        if found.failure().is_none() {
+            return Ok(found);
+        }
+        ledger.store.probe().await?;
+        let mender = Mender::new(ledger, dataset, memory);
+        // Without its step's time, no plane's seal could be checked.
+        let found = match mender.times(&found, &mut notices).await? {
+            true => examiner.report().await?,
+            false => found,
+        };
+        mender.gaps(&found, &mut notices).await?;
+        if !found.damaged_metadata.is_empty() {
+            ledger.republish(&dataset.journal).await?;
+            let faults = found.damaged_metadata.iter();
+            faults.for_each(|fault| notices.add("mended metadata", fault));
+        }
+        Ok(found)
+    };
+    let found = monitor.unless_cancelled(found).await?;
+
+    // A repair that was killed has left its planes claimed.
+    let journal = &dataset.journal;
+    let claimed = journal
+        .amendments
+        .iter()
+        .flat_map(|step| step.planes.iter().map(|it| step.cell(it)));
+    let planes = found.damaged_planes.iter().filter(|plane| !plane.is_gap);
+    let planes: BTreeSet<Cell> = chain(claimed, planes.map(|it| it.plane.index.into())).collect();
+    if !planes.is_empty() && !gathered.sources.is_empty() {
+        let mut request = options.request();
+        (gathered.sources.into_iter()).for_each(|source| request.add(false, source));
+        // Whoever stored these planes accepted any loss already.
+        request.rules.policy.allow_downsample = true;
+        request
+            .rules
+            .layout
+            .dtype
+            .get_or_insert(journal.layout.dtype);
+        request.damaged = Some(planes.clone());
+        session.store(&mut request, Vec::new()).await?;
+    }
+
+    let left = async {
+        let dataset = &open().await?;
+        let examiner = Examiner {
+            dataset,
+            ..examiner
+        };
+        let suspects = |report: &VerifyReport| {
+            let steps = report.damaged_steps.iter();
+            let steps = steps.flat_map(|step| journal.committed.cells_of(step.index));
+            let damaged = report.damaged_planes.iter().map(|it| it.plane.index.into());
+            chain(steps, damaged).collect::<BTreeSet<_>>()
+        };
+        let left = examiner.report_on(&suspects(&found) | &planes).await?;
+        let mender = Mender::new(ledger, dataset, memory);
+        match mender.coordinates(&left, &mut notices).await? {
+            true => examiner.report_on(suspects(&left)).await,
+            false => Ok(left),
+        }
+    };
+    let left = monitor.unless_cancelled(left).await?;
+    ledger.store.sync().await?;
+    notices.merge(left.notices.clone());
+    session.notify(notices);
+    session.found_visible(journal.committed.steps);
+    match left.failure() {
+        None => Ok(()),
+        Some(_) => Err(
+            Error::damaged(format!("could not mend all of {}", left.store))
+                .with_problems(left.damage().map(Error::damaged).collect_vec())
+                .with_help("run again with the files of these planes among the inputs"),
+        ),
+    }
+}
