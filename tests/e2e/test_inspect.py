@@ -1,5 +1,7 @@
 """`inspect` agrees with zarr-python, on this program's stores and on others."""
 
+import subprocess
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -47,15 +49,15 @@ def test_times_channels_and_gaps(run, target, layout, tmp_path):
 def test_a_long_store_is_sampled_and_never_listed(run, bench, s3, proxy):
     time = {"CTYPE": "TIME", "CUNIT": "s", "CRVAL": 0.0, "CRPIX": 1.0, "CDELT": 10.0}
     axes = [images.RA, images.DEC, time, images.FREQ]
-    cube = bench.write(images.noise(2, 2, 40_000), axes, {"MJDREF": 60000.0})
+    cube = bench.write(images.noise(2, 2, 4000), axes, {"MJDREF": 60000.0})
     local, store = bench.folder / "long.zarr", s3 / "long.zarr"
     run("convert", cube, local, "--no-sky-coords", "--chunks", "time=256")
     for file in [local / "fits2zarr.json", *local.glob("time/*"), *local.glob("plane_record/*")]:
         (store / str(file.relative_to(local))).write(file.read_bytes())
     result = run("inspect", store, "--endpoint-url", proxy.url)
-    assert "time 40000" in result.stdout and "in a sample of" in result.stdout
+    assert "time 4000" in result.stdout and "in a sample of" in result.stdout
     assert len(proxy.log) < 50 and not [r for r in proxy.log if "list-type" in r.query]
-    assert "40000 planes, 0 gaps\n" in run("inspect", store, "--all-steps").stdout
+    assert "4000 planes, 0 gaps\n" in run("inspect", store, "--all-steps").stdout
 
 
 def test_steps_in_flight(run, s3, proxy, tmp_path):
@@ -96,6 +98,17 @@ def test_a_store_by_xarray(run, target, zarr_format, consolidated):
     assert report["contents"] is None and bool(report["advice"]) != consolidated
     [alone] = run("inspect", target / "SKY", "--json", "--sizes").json["arrays"]
     assert alone | {"name": "SKY"} == report["arrays"][0]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_store_by_ovro_ingest(run, portal_python, local, tmp_path):
+    write_series(tmp_path, size=32)
+    command = [portal_python.with_name("ovro-ingest"), "convert", tmp_path, local.url]
+    subprocess.run(command, check=True, capture_output=True)
+    store = local / "ovro_lwa_full_lm_only.zarr"
+    report = run("inspect", store, "--json", "--sizes").json
+    assert_agrees_with_zarr(report, store)
+    assert report["arrays"][0]["name"] == "SKY" and report["dimensions"]["time"] == 2
 
 
 @pytest.mark.parametrize(

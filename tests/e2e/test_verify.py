@@ -9,7 +9,7 @@ import zarr
 from astropy.io import fits
 from support import damage, images
 from support.damage import HARMS, chunks
-from support.scenes import commit_upload, die_at, tile_upload
+from support.scenes import commit_upload, die_at, tile_upload, untouched
 from support.sky import file_name, when, write_series, write_snapshot
 from support.stores import assert_store_holds
 
@@ -162,6 +162,7 @@ def test_edited_metadata(run, target, files, layout, old, new):
     assert repair(run, target, files)["planes_written"] == 0
 
 
+@pytest.mark.filterwarnings("ignore:Object at")
 @pytest.mark.parametrize("key", [".zmetadata", ".zgroup", "SKY/.zarray", "time/.zattrs"])
 @pytest.mark.parametrize("harm", HARMS[:2])
 def test_lost_metadata(run, store, files, key, harm):
@@ -226,10 +227,52 @@ def test_repair_refuses_other_pixels(run, store, files):
     assert (store / "SKY").contents() == before
 
 
-def test_repair_of_a_sound_store_writes_nothing(run, store, files):
-    before = store.contents()
+def test_repair_appends_nothing(run, store, files):
+    new = write_series(files[0].parent, steps=[-1, 1, 5], subbands=[1, 4], stokes="IV")
+    with untouched(store):
+        run("convert", *files, *new, store, "--repair")
+    (store / "SKY/1.0.0.0.0").delete()
+    run("convert", *files, *new, store, "--repair")
+    assert_store_holds(store, files)
+
+
+def test_what_can_be_repaired_with_no_files(run, store, files):
+    for array in "time", "declination", "frequency":
+        damage.delete(chunks(store, array))
+    damage.root(store).delete()
+    run("convert", files[0].with_name("deleted"), store, "--repair")
+    assert_store_holds(store, files)
+
+
+def test_lost_tables_never_turn_planes_into_gaps(run, store, files):
+    for table in TABLES:
+        damage.delete(chunks(store, table))
+    pixels = store.open().SKY.load()
+    for _ in range(2):
+        run("convert", files[0], store, "--repair", status=1)
+    assert store.open().SKY.equals(pixels)
+    assert len(damaged(run, store)["damaged_planes"]) == len(files) - 1
     repair(run, store, files)
-    assert store.contents() == before
+
+
+def test_a_killed_repair_is_finished_by_the_next(run, s3, proxy, files):
+    store = s3 / "out.zarr"
+    run("convert", *files, store)
+    damage.delete(chunks(store, "SKY"))
+    die_at(run, proxy, tile_upload(), "convert", *files, store, "--repair")
+    assert names(damaged(run, store)) == {files[0].name}
+    assert against(run, store, files[0], status=1)["absent"] == [files[0].name]
+    repair(run, store, files)
+
+
+def test_repair_of_resampled_and_quantised_planes(run, local, tmp_path):
+    files = [write_snapshot(tmp_path, 0, 0, size=64), write_snapshot(tmp_path, 0, 1, size=32)]
+    store = local / "out.zarr"
+    run("convert", *files, store, "--quantize", 4)
+    before = store.open().load()
+    damage.delete(chunks(store, "SKY")[1:])
+    run("convert", files[1], store, "--repair")
+    assert store.open().identical(before)
 
 
 def against(run, store, *inputs, status=0):
@@ -286,6 +329,15 @@ def test_against_planes_that_were_changed(run, local, tmp_path):
     write_snapshot(tmp_path, 0, 1, size=32, seed=1)
     assert against(run, local / "a.zarr", coarse, status=1)["absent"] == [coarse.name]
     assert against(run, local / "b.zarr", fine, status=1)["absent"] == [fine.name]
+
+
+def test_against_files_that_hold_more_than_the_store(run, store, files):
+    fits.setval(files[0], "OBJECT", value="Cas A")
+    fits.append(files[1], images.noise(3, 3))
+    text = run("verify", store, "--against", *files).stdout
+    assert f"{files[0].name}: with other header cards" in text
+    assert f"{files[1].name}: without the file's other HDUs" in text
+    assert "5 files held exactly, 2 held with changes, 0 not held" in text
 
 
 def test_against_a_cube_needs_every_plane(run, bench):

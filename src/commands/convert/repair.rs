@@ -21,10 +21,12 @@ pub async fn repair(
     options: &ConvertOptions,
     monitor: &Monitor,
 ) -> Result<()> {
-    let mut problems = gathered.problems;
-    problems.extend(session.triage(gathered.bad.into_iter().map(|bad| bad.1).collect()));
-    Error::any_of(problems)?;
-    session.notify(gathered.notices);
+    // A file that is wanted and cannot be had shows in the damage that is left.
+    let mut unused = gathered.notices;
+    for problem in chain(gathered.problems, gathered.bad.into_iter().map(|bad| bad.1)) {
+        unused.add("of no use for the repair", problem.message());
+    }
+    session.notify(unused);
     let (writer, memory) = (session.writer.clone(), options.resources.memory()?);
     let (ledger, mut notices) = (&writer.ledger, Notices::default());
     let open = || Dataset::open(&ledger.store, &ledger.cpu);
@@ -58,14 +60,9 @@ pub async fn repair(
     };
     let found = monitor.unless_cancelled(found).await?;
 
-    // A repair that was killed has left its planes claimed.
     let journal = &dataset.journal;
-    let claimed = journal
-        .amendments
-        .iter()
-        .flat_map(|step| step.planes.iter().map(|it| step.cell(it)));
     let planes = found.damaged_planes.iter().filter(|plane| !plane.is_gap);
-    let planes: BTreeSet<Cell> = chain(claimed, planes.map(|it| it.plane.index.into())).collect();
+    let planes: BTreeSet<Cell> = planes.map(|it| it.plane.index.into()).collect();
     if !planes.is_empty() && !gathered.sources.is_empty() {
         let mut request = options.request();
         (gathered.sources.into_iter()).for_each(|source| request.add(false, source));
@@ -76,7 +73,7 @@ pub async fn repair(
             .layout
             .dtype
             .get_or_insert(journal.layout.dtype);
-        request.damaged = Some(planes.clone());
+        request.damaged = Some(planes);
         session.store(&mut request, Vec::new()).await?;
     }
 
@@ -92,7 +89,7 @@ pub async fn repair(
             let damaged = report.damaged_planes.iter().map(|it| it.plane.index.into());
             chain(steps, damaged).collect::<BTreeSet<_>>()
         };
-        let left = examiner.report_on(&suspects(&found) | &planes).await?;
+        let left = examiner.report_on(suspects(&found)).await?;
         let mender = Mender::new(ledger, dataset, memory);
         match mender.coordinates(&left, &mut notices).await? {
             true => examiner.report_on(suspects(&left)).await,
@@ -101,7 +98,7 @@ pub async fn repair(
     };
     let left = monitor.unless_cancelled(left).await?;
     ledger.store.sync().await?;
-    notices.merge(left.notices.clone());
+
     session.notify(notices);
     session.found_visible(journal.committed.steps);
     match left.failure() {

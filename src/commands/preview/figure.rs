@@ -18,7 +18,7 @@ pub type Drawn<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// A name of its own, so that a program that plots too keeps its fonts.
 const FAMILY: &str = "fits2zarr";
-pub const FONT: (&str, u32) = (FAMILY, 16);
+pub const FONT: (&str, u32) = (FAMILY, 19);
 /// Where there are no data.
 pub const GREY: RGBColor = RGBColor(128, 128, 128);
 
@@ -28,13 +28,15 @@ const LEFT: u32 = 110;
 const RIGHT: u32 = 150;
 const TOP: u32 = 70;
 const BOTTOM: u32 = 70;
+/// The part of that room that stays empty.
+const EDGE: u32 = 16;
 const WIDTH: u32 = LEFT + PLOT + RIGHT;
 const HEIGHT: u32 = TOP + PLOT + BOTTOM;
 
 /// The PNG file.
 pub fn draw(sky: Option<Sky>, noise: Option<Noise>) -> Result<Vec<u8>> {
     let draw = || -> Drawn<Vec<u8>> {
-        let font = epaint_default_fonts::HACK_REGULAR;
+        let font = epaint_default_fonts::UBUNTU_LIGHT;
         plotters::style::register_font(FAMILY, FontStyle::Normal, font).or(Err("a bad font"))?;
         let panels = usize::from(sky.is_some()) + usize::from(noise.is_some());
         let width = WIDTH * panels as u32;
@@ -68,7 +70,7 @@ pub fn chart<'a, 'b>(
     y: Range<f64>,
 ) -> Drawn<Chart<'a, 'b>> {
     let middle = (LEFT + PLOT / 2) as i32;
-    for ((line, size), top) in title.into_iter().zip([20, 15]).zip([12, 42]) {
+    for ((line, size), top) in title.into_iter().zip([24, 18]).zip([12, 42]) {
         let style = TextStyle::from((FAMILY, size)).pos(Pos::new(HPos::Center, VPos::Top));
         let line = Printable(line).to_string();
         area.draw_text(&format!("{line:.110}"), &style, (middle, top))?;
@@ -76,8 +78,10 @@ pub fn chart<'a, 'b>(
     let chart = ChartBuilder::on(area)
         .margin_top(TOP)
         .margin_right(RIGHT)
-        .x_label_area_size(BOTTOM)
-        .y_label_area_size(LEFT)
+        .margin_bottom(EDGE)
+        .x_label_area_size(BOTTOM - EDGE)
+        .margin_left(EDGE)
+        .y_label_area_size(LEFT - EDGE)
         .build_cartesian_2d(x, y)?;
     Ok(chart)
 }
@@ -105,16 +109,16 @@ pub fn colour_bar(
     let mut bar = ChartBuilder::on(area)
         .margin_top(TOP)
         .margin_bottom(BOTTOM)
-        .margin_left(LEFT + PLOT + 16)
-        .margin_right(12)
-        .right_y_label_area_size(RIGHT - 50)
+        .margin_left(LEFT + PLOT + EDGE)
+        .margin_right(EDGE)
+        .right_y_label_area_size(RIGHT - 3 * EDGE - 6)
         .build_cartesian_2d(0.0..1.0, values)?;
     paint(&bar, |_, up| colour(up))?;
     bar.configure_mesh()
         .disable_mesh()
         .disable_x_axis()
         .y_labels(7)
-        .y_label_formatter(label)
+        .y_label_formatter(&|value| format!("  {}", label(value)))
         .y_desc(Printable(description).to_string())
         .label_style(FONT)
         .axis_desc_style(FONT)

@@ -5,6 +5,7 @@ use plotters::prelude::*;
 
 use super::Sky;
 use super::figure::{self, Area, Drawn, FONT, GREY};
+use crate::report::Printable;
 use crate::sky::Grid;
 
 /// From pixels to offsets to the right and upwards, and back.
@@ -27,7 +28,7 @@ impl View {
                 matrix: [[1.0, 0.0], [0.0, 1.0]],
                 sign: 1.0,
                 unit: "pixels",
-                captions: ["l", "m"],
+                captions: ["along l", "along m"],
             };
         }
         // LONPOLE turns a zenithal projection about its centre.
@@ -52,10 +53,13 @@ impl View {
             .find(|(per_degree, _)| field * per_degree >= 2.0);
         let (per_degree, unit) = fitting.unwrap_or(units[3]);
         let (sign, captions) = match name {
-            "RA" => (-1.0, ["\u{2190} east", "north \u{2192}"]),
+            "RA" => (-1.0, ["east is left", "north is up"]),
             // Solar longitude grows westwards.
-            "HPLN" => (1.0, ["west \u{2192}", "north \u{2192}"]),
-            _ => (-1.0, ["\u{2190} longitude", "latitude \u{2192}"]),
+            "HPLN" => (1.0, ["east is left", "north is up"]),
+            _ => (
+                -1.0,
+                ["longitude grows to the left", "latitude grows upwards"],
+            ),
         };
         Self {
             origin: wcs.crpix.map(|crpix| crpix - 1.0),
@@ -116,13 +120,13 @@ pub fn draw(area: &Area, sky: &Sky) -> Drawn {
     })?;
     let [across, up] = view
         .captions
-        .map(|caption| format!("{caption} ({})", view.unit));
+        .map(|caption| format!("{}, {caption}", view.unit));
     chart
         .configure_mesh()
         .disable_mesh()
         .x_label_formatter(&|x| figure::number(&(x * view.sign)))
         .y_label_formatter(&figure::number)
-        .x_desc(format!("{across}    {}", sky.grid.outline()))
+        .x_desc(format!("{across} ({})", Printable(&sky.grid.outline())))
         .y_desc(up)
         .label_style(FONT)
         .axis_desc_style(FONT)

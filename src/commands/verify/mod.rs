@@ -146,7 +146,7 @@ impl Examiner<'_> {
         let steps =
             (Selected::BATCH / self.dataset.journal.committed.cells_of(0).count().max(1)).max(1);
         for cells in cells.chunk_by(|a, b| a.slot / steps == b.slot / steps) {
-            self.examine(cells.to_vec(), &mut report).await?;
+            self.examine(cells, &mut report).await?;
         }
         Ok(report)
     }
@@ -175,18 +175,14 @@ impl Examiner<'_> {
                 .expect(journal.layout.images().map(bytes).sum());
         }
         for cells in selected.batches(dataset) {
-            self.examine(cells, report).await?;
+            self.examine(&cells, report).await?;
         }
         Ok(())
     }
 
     /// Adds to `report` what is wrong with `cells`, and with the steps that they belong to.
-    async fn examine(&self, mut cells: Vec<Cell>, report: &mut VerifyReport) -> Result<()> {
+    async fn examine(&self, cells: &[Cell], report: &mut VerifyReport) -> Result<()> {
         let journal = &self.dataset.journal;
-        for cell in cells.extract_if(.., |cell| !journal.is_settled(*cell)) {
-            report.unchecked(PlaneName::new(journal, cell, None, ""));
-        }
-        let cells = &cells;
         let mut steps = tables::steps(self.dataset, cells).await?;
         let mut planes = tables::planes(self, cells, &mut steps).await?;
         if self.quick {
@@ -196,7 +192,12 @@ impl Examiner<'_> {
             coordinates::check(self, &mut steps).await?;
         }
         report.steps += steps.len();
-        for plane in planes {
+        for mut plane in planes {
+            if !journal.is_settled(plane.cell) {
+                let message =
+                    "a --fill-gaps or --repair has claimed it, and is running or was killed";
+                plane.faults.insert(0, Fault::new(Array::Sky, message));
+            }
             match plane.is_gap() {
                 true => report.gaps += 1,
                 false => report.planes += 1,
@@ -205,7 +206,7 @@ impl Examiner<'_> {
                 let time = steps[&plane.cell.slot].time;
                 report.damaged_planes.push(DamagedPlane {
                     plane: PlaneName::new(journal, plane.cell, time, &plane.source_file),
-                    is_gap: plane.is_gap(),
+                    is_gap: plane.is_gap() && journal.is_settled(plane.cell),
                     is_record_lost: plane.record.is_err(),
                     faults: plane.faults,
                 });

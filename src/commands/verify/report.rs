@@ -124,11 +124,6 @@ impl VerifyReport {
         }
     }
 
-    pub(super) fn unchecked(&mut self, plane: PlaneName) {
-        let reason = "not checked, as a writer has claimed it and not finished";
-        self.notices.add(reason, plane);
-    }
-
     /// The error that the command ends with, if anything is wrong.
     pub fn failure(&self) -> Option<Error> {
         let counts = [
