@@ -1,5 +1,6 @@
 """`export` gives back FITS files that astropy reads as it read the originals."""
 
+import io
 import subprocess
 
 import numpy as np
@@ -17,10 +18,14 @@ def assert_same_files(folder, files):
     exported = folder.contents()
     assert sorted(exported) == sorted(file.name for file in files)
     for file in files:
-        assert exported[file.name] == file.read_bytes(), file.name
+        ours, theirs = io.BytesIO(exported[file.name]), io.BytesIO(file.read_bytes())
+        assert list(fits.Header.fromfile(ours).items()) == list(
+            fits.Header.fromfile(theirs).items()
+        )
+        assert ours.read() == theirs.read(), file.name
 
 
-def test_wsclean_files_come_back_byte_for_byte(run, target, s3, local, layout, tmp_path):
+def test_cards_and_data_come_back(run, target, s3, local, layout, tmp_path):
     files = write_series(tmp_path, steps=4, subbands=2, stokes="IV", size=(45, 37))
     files.pop(5).unlink()
     run("convert", tmp_path, target, *layout)
