@@ -30,5 +30,8 @@ pub mod commands;
 
 pub mod cli;
 
+#[cfg(feature = "python")]
+mod python;
+
 pub use error::{Error, ErrorKind, Result};
 pub use monitor::{Monitor, Progress};

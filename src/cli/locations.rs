@@ -32,6 +32,9 @@ pub struct PlanArguments {
         required_unless_present = "from_list"
     )]
     locations: Vec<Location>,
+    /// Take the last location as an input too
+    #[arg(long)]
+    no_output: bool,
     #[command(flatten)]
     options: PlanOptions,
 }
@@ -69,7 +72,10 @@ impl ConvertArguments {
 
 impl PlanArguments {
     pub(super) async fn run(&self, monitor: &Monitor) -> Result<PlanReport> {
-        let (inputs, output) = split(&self.locations, self.options.input.from_list.is_some());
+        let (inputs, output) = match self.no_output {
+            true => (&self.locations[..], None),
+            false => split(&self.locations, self.options.input.from_list.is_some()),
+        };
         commands::plan(inputs, output, &self.options, monitor).await
     }
 }
