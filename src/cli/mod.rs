@@ -4,12 +4,12 @@ mod command;
 mod locations;
 mod outcome;
 mod terminal;
+mod variables;
 
 use std::ffi::OsString;
 use std::io::Write;
 
-use clap::builder::FalseyValueParser;
-use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::command::Command;
@@ -32,27 +32,18 @@ pub struct Cli {
 impl Cli {
     /// The command line, with a `FITS2ZARR_*` variable for every option.
     pub fn definition() -> clap::Command {
-        let with_variable = |arg: Arg| {
-            let Some(long) = arg.get_long() else {
-                return arg;
-            };
-            let variable = format!("FITS2ZARR_{}", long.to_uppercase().replace('-', "_"));
-            let arg = arg.env(variable).hide_env_values(true);
-            match arg.get_action() {
-                ArgAction::SetTrue => arg.value_parser(FalseyValueParser::new()),
-                _ => arg,
-            }
-        };
         Self::command()
-            .mut_args(with_variable)
-            .mut_subcommands(|command| command.mut_args(with_variable))
+            .mut_args(variables::attach)
+            .mut_subcommands(|command| command.mut_args(variables::attach))
     }
 
     /// Parses `arguments`, of which the first is the program's name.
     pub fn from_arguments(
         arguments: impl IntoIterator<Item = OsString>,
     ) -> Result<Self, clap::Error> {
-        Self::from_arg_matches(&Self::definition().try_get_matches_from(arguments)?)
+        let mut definition = Self::definition();
+        let matches = definition.try_get_matches_from_mut(arguments);
+        Self::from_arg_matches(&matches.map_err(|error| variables::explain(error, &definition))?)
     }
 }
 
