@@ -49,6 +49,9 @@ from support.places import CREDENTIALS, Place  # noqa: E402
 from support.program import Program  # noqa: E402
 from support.proxy import Proxy  # noqa: E402
 
+# `tests/deploy` runs these.
+collect_ignore = ["deploy"]
+
 ROOT = Path(__file__).parents[2]
 EXTRA_FIXTURES = {"shared", "portal_python", "ceph", "garage"}
 LAYOUTS = {
