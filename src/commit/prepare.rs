@@ -24,7 +24,9 @@ impl Fence for Backfill<'_> {
     }
 
     fn confirm(&self, journal: &Journal) -> Result<()> {
-        match (journal.backfill, &journal.axes) == (self.0.backfill, &self.0.axes) {
+        // After a release the same growth can recur, with new litter in its columns.
+        let growth = |journal: &Journal| (journal.generation, journal.backfill);
+        match growth(journal) == growth(self.0) && journal.axes == self.0.axes {
             true => Ok(()),
             false => Err(Error::stale("another run extended the axes")),
         }

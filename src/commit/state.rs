@@ -1,7 +1,7 @@
 //! The journal's transitions. Each can be applied twice, because a reply can be lost.
 
 use super::Hold;
-use crate::dataset::{Axes, Flight, Job, Journal, PlaneClaim, StepClaim};
+use crate::dataset::{Axes, Extent, Flight, Job, Journal, PlaneClaim, StepClaim};
 use crate::plan::{Basis, Step};
 use crate::{Error, Result};
 
@@ -184,9 +184,10 @@ pub fn mark(journal: &mut Journal, holds: &[Hold]) -> Result<bool> {
     }
     journal.flights.retain(|flight| flight.slots().end > steps);
     journal.amendments.retain(|step| !step.is_done());
-    let amended = journal.amendments.len() < amendments;
-    journal.generation += u64::from(amended);
-    let commits = amended || steps > journal.committed.steps;
+    journal.generation += u64::from(journal.amendments.len() < amendments);
+    // A plane in a new column is shown even while another writer is still filling its step.
+    let amends = holds.iter().any(|hold| matches!(hold, Hold::Amendment(_)));
+    let commits = amends || steps > journal.committed.steps;
     if commits {
         // New columns stay hidden until the earlier steps have blanks in them.
         journal.committed = journal.backfill.unwrap_or(journal.claimed());
@@ -213,6 +214,14 @@ pub fn release(journal: &mut Journal, kept: usize) {
     journal.contested = journal.all_contested();
     journal.generation += 1;
     journal.flights.truncate(kept);
+    let claimed = journal.claimed().steps;
+    journal.backfill = journal
+        .backfill
+        .filter(|_| claimed > 0)
+        .map(|before| Extent {
+            steps: claimed,
+            ..before
+        });
     if journal.flights.is_empty() && journal.amendments.is_empty() {
         journal.axes = journal.axes.within(journal.committed);
         journal.backfill = None;

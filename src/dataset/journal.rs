@@ -330,7 +330,10 @@ impl Journal {
         let claim = self.step_claim(cell.slot).and_then(|step| step.plane(cell));
         match (claim, self.flight(cell.slot)) {
             (Some(plane), _) => plane.done,
-            (None, Some(Flight::Job(job))) => job.done.contains(&cell.slot),
+            (None, Some(Flight::Job(job))) => {
+                job.done.contains(&cell.slot)
+                    && self.backfill.unwrap_or(self.claimed()).contains(cell)
+            }
             (None, _) => self.committed.contains(cell),
         }
     }
