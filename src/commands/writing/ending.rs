@@ -54,10 +54,8 @@ impl Session {
                 deadline = Instant::now() + PATIENCE;
             }
         }
-        if plan.last_slot.is_some()
-            && journal.generation != plan.basis.start.generation
-            && plan.amendments.is_empty()
-        {
+        let start = &plan.basis.start;
+        if plan.last_slot >= Some(start.committed.steps) && journal.generation != start.generation {
             // Finished steps can be released, and others take their slots.
             return Err(Error::stale("another run changed the store"));
         }

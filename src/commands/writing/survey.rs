@@ -23,18 +23,38 @@ pub async fn plan(store: &Store, cpu: &Cpu, request: &Request) -> Result<Plan> {
         cpu: cpu.clone(),
     };
     match held(&dataset, &draft.times(), request).await {
-        Ok(held) => Ok(draft.decide(&held)),
+        Ok(held) => confirm(&dataset, &held).await.map(|()| draft.decide(&held)),
         Err(error) => Err(unless_rebuilt(&dataset, error).await),
     }
 }
 
-/// What looks like damage may be a rebuild that began after the journal was read.
+/// The records were read after the journal, so they may be those of a later claim.
+async fn confirm(dataset: &Dataset, held: &Held) -> Result<()> {
+    if held.steps.is_empty() {
+        return Ok(());
+    }
+    let now = Dataset::open(&dataset.store, &dataset.cpu).await?.journal;
+    let stands = |step: &HeldStep| {
+        step.planes
+            .iter()
+            .all(|([frequency, polarization], plane)| {
+                matches!(plane, HeldPlane::Claimed { .. })
+                    || now.is_settled(Cell::from([step.slot, *frequency, *polarization]))
+            })
+    };
+    match now.generation == dataset.journal.generation && held.steps.iter().all(stands) {
+        true => Ok(()),
+        false => Err(Error::stale("another run changed the store")),
+    }
+}
+
+/// What looks like damage may be a rebuild or a release that began after the journal was read.
 pub async fn unless_rebuilt(dataset: &Dataset, error: Error) -> Error {
     if error.kind() == crate::ErrorKind::Damaged
         && let Ok(Some(now)) = Dataset::find(&dataset.store, &dataset.cpu).await
-        && now.journal.epoch != dataset.journal.epoch
+        && now.journal.generation != dataset.journal.generation
     {
-        return Error::stale("another run rebuilt the store");
+        return Error::stale("another run changed the store");
     }
     error
 }
