@@ -11,7 +11,7 @@ use crate::dataset::{Array, Axes, Cell, Digest, Journal, Layout, Mirror, Rebuild
 use crate::report::Notices;
 use crate::sky::Mjd;
 use crate::source::{Offer, Source, source_key};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// What a run has been asked to store.
 #[derive(Clone, Debug, Default)]
@@ -97,6 +97,16 @@ impl<'a> Draft<'a> {
             })
         };
         let kept = old.filter(|journal| !journal.is_vacant() && resumes(journal));
+        // A delete cannot be fenced, so no run deletes that was not told to.
+        if kept.is_some_and(|journal| journal.to_clear().is_some())
+            && rebuild.is_none()
+            && request.mirror.is_none()
+        {
+            return Err(
+                Error::new(ErrorKind::Retryable, format!("{name} is being rebuilt"))
+                    .with_help("wait for the run with --rebuild, or if it is dead run it again"),
+            );
+        }
 
         let (mut problems, mut notices) = (Vec::new(), Notices::default());
         let mut axes = kept.map_or_else(Axes::default, |journal| journal.axes.clone());
