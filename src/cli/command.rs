@@ -15,6 +15,18 @@ pub enum Command {
     Convert(Box<ConvertArguments>),
     /// Show what convert would do, and every problem, without writing to the store
     Plan(Box<PlanArguments>),
+    /// Mirror, rechunk, recompress, merge or cut stores, or import one of ovro-ingest
+    #[command(override_usage = "fits2zarr copy [OPTIONS] SOURCE... TARGET")]
+    Copy {
+        /// The stores to read
+        #[arg(value_name = "SOURCE", required = true)]
+        sources: Vec<Location>,
+        /// The store to create or append to. What is not set of a new store's layout is the source's
+        target: Location,
+        /// What to copy, and how to store it.
+        #[command(flatten)]
+        options: Box<commands::CopyOptions>,
+    },
     /// Show the steps that are in flight, and get past those of a dead writer
     Recover {
         /// The store
@@ -80,6 +92,11 @@ impl Command {
                 let report = arguments.run(monitor).await?;
                 Outcome::of(&report).failing(report.failure())
             }
+            Self::Copy {
+                sources,
+                target,
+                options,
+            } => Outcome::of(&commands::copy(&sources, &target, &options, monitor).await?),
             Self::Recover { store, options } => {
                 Outcome::of(&commands::recover(&store, &options, monitor).await?)
             }

@@ -2,6 +2,7 @@
 
 mod check;
 mod convert;
+mod copy;
 mod export;
 mod inspect;
 mod options;
@@ -13,6 +14,7 @@ mod verify;
 mod writing;
 
 pub use check::{CheckOptions, CheckReport, Trial, check};
+pub use copy::{CopyOptions, copy};
 pub use export::{ExportOptions, ExportReport, ExportedFile, export};
 pub use inspect::{
     ArrayInfo, Contents, Coverage, InspectOptions, InspectReport, Pause, Sizes, inspect,

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use clap::Args;
 use itertools::{Itertools, iproduct};
 
-use crate::dataset::{Cell, Dataset};
+use crate::dataset::{Axes, Cell, Dataset};
 use crate::sky::{Hertz, Mjd, Stokes};
 use crate::{Error, Result};
 
@@ -62,7 +62,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    fn is_everything(&self) -> bool {
+    pub(crate) fn is_everything(&self) -> bool {
         self.time_range.is_none() && self.frequency_range.is_none() && self.polarization.is_empty()
     }
 
@@ -80,6 +80,20 @@ impl Selection {
         self.polarization.is_empty() || self.polarization.contains(&stokes)
     }
 
+    /// The indices of the labels that are chosen.
+    pub(crate) fn among(&self, times: &[Mjd], axes: &Axes) -> Selected {
+        let (frequencies, products) = (axes.frequencies.iter(), axes.polarizations.iter());
+        Selected {
+            slots: times.iter().positions(|it| self.has_time(*it)).collect(),
+            frequencies: frequencies
+                .positions(|it| self.has_frequency(*it))
+                .collect(),
+            polarizations: products
+                .positions(|it| self.has_polarization(*it))
+                .collect(),
+        }
+    }
+
     /// The committed cells of `dataset` that are chosen. Choosing none is an error.
     pub(crate) async fn apply(&self, dataset: &Dataset) -> Result<Selected> {
         let committed = dataset.journal.committed;
@@ -92,12 +106,7 @@ impl Selection {
         };
         let selected = Selected {
             slots,
-            frequencies: (axes.frequencies.into_iter())
-                .positions(|frequency| self.has_frequency(frequency))
-                .collect(),
-            polarizations: (axes.polarizations.into_iter())
-                .positions(|stokes| self.has_polarization(stokes))
-                .collect(),
+            ..self.among(&[], &axes)
         };
         let flag = match &selected {
             _ if self.is_everything() || selected.count() > 0 => return Ok(selected),

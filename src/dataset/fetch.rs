@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::codec::Part;
 use super::{Index, Tiling, shard};
+use crate::sky::Window;
 use crate::storage::Store;
 use crate::{Error, ErrorKind, Result};
 
@@ -15,10 +16,25 @@ use crate::{Error, ErrorKind, Result};
 const RUN_BYTES: usize = 4 << 20;
 /// Leaving out fewer bytes of a chunk than this is not worth a second request.
 const WORTH_SKIPPING: usize = 2 << 20;
+/// A part is whole blocks, and so may begin and end with nearly a block that is not wanted.
+const PART_MARGIN: usize = 512 << 10;
 
 /// The most bytes of pixels in one fetch.
 pub(super) fn most_bytes(tiling: &Tiling) -> usize {
     RUN_BYTES.clamp(tiling.chunk_bytes(), tiling.object_bytes())
+}
+
+/// The most memory that one fetch takes beside its result, if `wanted` bytes of each chunk are asked for.
+pub(super) fn memory(tiling: &Tiling, wanted: usize) -> usize {
+    match tiling.codec.has_parts() {
+        true if is_partial(tiling, wanted) => wanted + PART_MARGIN,
+        true => most_bytes(tiling),
+        false => most_bytes(tiling) + tiling.chunk_bytes(),
+    }
+}
+
+fn is_partial(tiling: &Tiling, wanted: usize) -> bool {
+    tiling.chunk_bytes() - wanted >= wanted.max(WORTH_SKIPPING)
 }
 
 /// Some cells of one chunk.
@@ -27,19 +43,26 @@ pub(super) struct Want {
     pub chunk: Index,
     /// Each cell's position in the request, and its offset in the chunk.
     pub cells: Arc<[(usize, usize)]>,
+    /// The rows along `l` of each cell, counted within the chunk.
+    pub rows: Range<usize>,
 }
 
 impl Want {
-    /// The raw bytes from the first cell to the last.
+    /// The raw bytes from the first row of the first cell to the last of the last.
     pub fn span(&self, tiling: &Tiling) -> Range<usize> {
         let offsets = self.cells.iter().map(|&(_, offset)| offset);
         let (first, last) = offsets.minmax().into_option().unwrap_or_default();
-        first..last + tiling.cell_bytes()
+        let row = tiling.cell_bytes() / tiling.chunk[3];
+        first + self.rows.start * row..last + self.rows.end * row
     }
 
-    fn is_partial(&self, tiling: &Tiling) -> bool {
-        let wanted = self.span(tiling).len();
-        tiling.chunk_bytes() - wanted >= wanted.max(WORTH_SKIPPING)
+    /// The pixels of each cell.
+    pub fn window(&self, tiling: &Tiling) -> Window {
+        let Window { l, m } = tiling.window_of(self.chunk);
+        Window {
+            l: l.start + self.rows.start..l.end.min(l.start + self.rows.end),
+            m,
+        }
     }
 }
 
@@ -159,7 +182,7 @@ impl Fetch {
     async fn read_part(&self, store: &Store) -> Result<Option<Piece>> {
         let Self { tiling, key, .. } = self;
         let (want, start) = match (&self.wants[..], &self.place) {
-            ([want], _) if !want.is_partial(tiling) => return Ok(None),
+            ([want], _) if !is_partial(tiling, want.span(tiling).len()) => return Ok(None),
             ([want], Place::Object) if !tiling.sharded => (want, 0),
             ([want], Place::Ranges(ranges)) => (want, ranges[0].start),
             _ => return Ok(None),

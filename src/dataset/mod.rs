@@ -13,6 +13,7 @@ mod pixels;
 mod reader;
 pub mod shard;
 mod tiling;
+mod window;
 
 pub use array::{Array, Element};
 pub use axes::{Axes, Cell, Extent};

@@ -35,7 +35,7 @@ pub struct Decoded {
     stride: usize,
     /// Each wanted cell's position in the request, and its offset in the chunk.
     cells: Arc<[(usize, usize)]>,
-    /// The chunk from the offset `skipped` on.
+    /// The chunk from the window's first row in the cell at the offset `skipped` on.
     raw: Vec<u8>,
     skipped: usize,
 }
@@ -74,7 +74,8 @@ impl Dataset {
         2 * fetch::most_bytes(&self.tiling(array))
     }
 
-    /// Hands `visit`, on the workers and in no order, every chunk of `cells` that touches `window`.
+    /// Hands `visit`, on the workers and in no order, every chunk of `cells` that touches `window`,
+    /// without the rows along `l` that lie outside it.
     /// Returns for each cell the worst reason why a chunk of it was left out, if one was.
     pub async fn scan(
         &self,
@@ -131,12 +132,12 @@ impl Dataset {
                     return Ok(None);
                 };
                 Ok(Some(Decoded {
-                    window: tiling.window_of(want.chunk),
+                    window: want.window(tiling),
                     dtype,
                     stride: tiling.chunk[4],
                     cells: want.cells.clone(),
                     raw: piece.decode(tiling, want)?,
-                    skipped: want.span(tiling).start,
+                    skipped: want.cells.iter().map(|it| it.1).min().unwrap_or(0),
                 }))
             };
             let mut failures = Vec::new();
@@ -181,10 +182,18 @@ fn wants_by_object(
                 l: side(l, tiling.object[3]),
                 m: side(m, tiling.object[4]),
             })?;
+            // A window that reaches the plane's edge takes in the padding, which readers decode too.
+            let end = Some(part.l.end).filter(|end| *end < tiling.plane[0]);
+            let rows = |l: usize| {
+                let (start, height) = (l * tiling.chunk[3], tiling.chunk[3]);
+                part.l.start.saturating_sub(start)
+                    ..end.map_or(height, |end| height.min(end - start))
+            };
             let wants = chunks.iter().flat_map(|([t, f, p, ..], cells)| {
                 across(&part, tiling.chunk).map(|[l, m]| Want {
                     chunk: [*t, *f, *p, l, m],
                     cells: Arc::clone(cells),
+                    rows: rows(l),
                 })
             });
             Some(wants.collect())

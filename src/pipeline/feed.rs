@@ -8,9 +8,9 @@ use tokio::sync::OnceCell;
 
 use super::Intake;
 use super::shape::windows;
-use crate::dataset::Digest;
+use crate::dataset::{Digest, Record};
 use crate::sky::{Canvas, Dtype, Grid, Relation, Window};
-use crate::source::{Offer, Opened, Provenance};
+use crate::source::{Offer, Opened, Provenance, Stored};
 use crate::tile::{self, Lattice, Mosaic, Patch, Resampler, Statistics, Tally, Tile};
 use crate::{Error, ErrorKind, Result, fits};
 
@@ -42,6 +42,8 @@ pub struct Feed {
     pinned: Option<OnceCell<Arc<dyn Opened>>>,
     rounding: OnceCell<Option<Rounding>>,
     tally: Mutex<Tally>,
+    /// Of the pixels before rounding, where a store has a checksum to hold them against.
+    unrounded: Option<Mutex<Tally>>,
 }
 
 impl Feed {
@@ -55,9 +57,18 @@ impl Feed {
         is_alone: bool,
     ) -> Self {
         let own = offer.source.facts().grid;
+        let resampler =
+            (own.relation_to(&grid) != Relation::Same).then(|| Resampler::new(own, &grid));
+        // After a second rounding, the error could exceed half the step.
+        let is_rounded = |stored: &Stored| {
+            stored.record.changes.quantized
+                || stored.origin.dataset.journal.layout.quantize == quantize
+        };
+        let quantize =
+            quantize.filter(|_| resampler.is_some() || !offer.stored().is_some_and(is_rounded));
         Self {
-            resampler: (own.relation_to(&grid) != Relation::Same)
-                .then(|| Resampler::new(own, &grid)),
+            resampler,
+            unrounded: (quantize.and(offer.stored())).map(|_| Mutex::new(Tally::without_noise())),
             tally: Mutex::new(Tally::new(Lattice::for_statistics(grid.shape()))),
             pinned: is_alone.then(OnceCell::new),
             rounding: OnceCell::new(),
@@ -67,6 +78,16 @@ impl Feed {
             dtype,
             quantize,
         }
+    }
+
+    /// Whether the source's pixels stay as they are, up to rounding.
+    fn is_direct(&self) -> bool {
+        self.resampler.is_none() && self.offer.source.facts().dtype == self.dtype
+    }
+
+    /// The plane in the store that it comes from, if it is to be stored with the same bits.
+    pub fn unchanged(&self) -> Option<&Stored> {
+        (self.offer.stored()).filter(|_| self.is_direct() && self.quantize.is_none())
     }
 
     /// The `[l, m]` size, on the store's grid, of the smallest windows that are read without waste.
@@ -179,6 +200,14 @@ impl Feed {
     /// Draws the pixels to store. Each must be drawn once.
     pub fn draw(&self, patch: &dyn Patch, canvas: &mut Canvas) {
         patch.draw(canvas);
+        if let Some(unrounded) = &self.unrounded {
+            let mut part = Tally::without_noise();
+            part.add(canvas);
+            unrounded
+                .lock()
+                .expect("no panic holds the lock")
+                .merge(part);
+        }
         if let Some(Some(rounding)) = self.rounding.get() {
             tile::quantize(canvas, rounding.step);
         }
@@ -240,12 +269,7 @@ impl Feed {
             .await?;
         parts.into_iter().for_each(|part| tally.merge(part));
         let noise = tally.finish().rms;
-        let earlier = if self.resampler.is_some() {
-            0.0
-        } else {
-            self.provenance().await?.quantization_step
-        };
-        let step = tile::step_for(noise * NOISE_MARGIN, q).filter(|step| *step > earlier);
+        let step = tile::step_for(noise * NOISE_MARGIN, q);
         Ok(step.map(|step| Rounding {
             step,
             noise: Some(noise),
@@ -281,8 +305,59 @@ impl Feed {
             .map_err(|error| self.blame(error))
     }
 
-    /// What the plane adds up to, once all of it has been drawn.
-    pub fn statistics(&self) -> Statistics {
+    /// What the plane adds up to, once all of it has been drawn. Damage in the store that it comes from
+    /// is an error, and never gets a fresh checksum. Finding it may take reading again, in windows of `size`.
+    pub async fn audited(&self, size: [usize; 2]) -> Result<Statistics> {
+        let mut statistics = self.statistics();
+        let Some(stored) = self.offer.stored() else {
+            return Ok(statistics);
+        };
+        let found = match &self.unrounded {
+            _ if !self.is_direct() => {
+                let (facts, offer) = (self.offer.source.facts(), self.offer.clone());
+                let grid = Arc::new(facts.grid.clone());
+                let own = Self::new(&self.intake, offer, grid, facts.dtype, None, true);
+                Arc::new(own).checksum(size).await?.0
+            }
+            Some(tally) => {
+                (tally
+                    .lock()
+                    .expect("no panic holds the lock")
+                    .clone()
+                    .finish())
+                .checksum
+            }
+            None => statistics.checksum,
+        };
+        if found != stored.record.checksum.0 {
+            return Err(stored.damaged(Record::WRONG_PIXELS));
+        }
+        if self.resampler.is_none() && stored.record.changes.quantized {
+            statistics.rms = stored.summary.rms;
+        }
+        Ok(statistics)
+    }
+
+    /// Reads and draws the whole plane, in windows of `size`.
+    async fn checksum(self: Arc<Self>, size: [usize; 2]) -> Result<Digest> {
+        for window in windows(&Window::whole(self.grid.shape()), size) {
+            let (patch, feed) = (self.read(&window).await?, self.clone());
+            let strip = [
+                (STRIP_PIXELS / window.m.len()).next_power_of_two().max(16),
+                window.m.len(),
+            ];
+            let draw = move |strip| {
+                drop(Tile::drawn(strip, feed.dtype, |canvas| {
+                    feed.draw(&*patch, canvas)
+                }))
+            };
+            let work = move || windows(&window, strip).for_each(draw);
+            self.intake.cpu.run(work).await;
+        }
+        Ok(Digest(self.statistics().checksum))
+    }
+
+    fn statistics(&self) -> Statistics {
         let empty = Tally::new(Lattice::for_statistics(self.grid.shape()));
         let statistics = std::mem::replace(
             &mut *self.tally.lock().expect("no panic holds the lock"),
@@ -320,21 +395,6 @@ impl Intake {
         let _memory = self
             .reserve(feed.memory_for(band) + offer.source.memory_when_open())
             .await;
-        for window in windows(&Window::whole(shape), band) {
-            let (patch, feed) = (feed.read(&window).await?, feed.clone());
-            let strip = [
-                (STRIP_PIXELS / window.m.len()).next_power_of_two().max(16),
-                window.m.len(),
-            ];
-            let draw = move |strip| {
-                drop(Tile::drawn(strip, dtype, |canvas| {
-                    feed.draw(&*patch, canvas)
-                }))
-            };
-            self.cpu
-                .run(move || windows(&window, strip).for_each(draw))
-                .await;
-        }
-        Ok(Digest(feed.statistics().checksum))
+        feed.checksum(band).await
     }
 }

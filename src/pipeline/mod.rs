@@ -6,6 +6,7 @@
 pub mod chunk;
 mod feed;
 mod intake;
+mod relay;
 mod shape;
 mod stack;
 mod tables;

@@ -89,6 +89,16 @@ impl Shape {
         }
     }
 
+    /// For a stack whose chunks are moved as they are.
+    pub fn relayed(tiling: &Tiling, budget: usize) -> Result<Self> {
+        let shape = Self::choose(tiling, &[], budget)?;
+        Ok(Self {
+            band: shape.job,
+            reads: MAX_READS,
+            ..shape
+        })
+    }
+
     fn of(tiling: &Tiling, feeds: &[&Feed], band: [usize; 2], crops: bool, budget: usize) -> Self {
         let object = [tiling.object[3], tiling.object[4]];
         let job = [0, 1].map(|i| band[i].next_multiple_of(object[i]));

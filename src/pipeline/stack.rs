@@ -13,6 +13,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::Writer;
 use super::chunk::{self, Painter};
 use super::feed::Feed;
+use super::relay::Relay;
 use super::shape::{Shape, windows};
 use crate::Result;
 use crate::commit::{Claim, Scope};
@@ -38,6 +39,8 @@ pub struct Stack {
     pub layers: Vec<Layer>,
     /// The grids of the steps, if the array is a sky coordinate.
     pub grids: BTreeMap<usize, Arc<Grid>>,
+    /// Set if the chunks need only be moved.
+    pub relay: Option<Relay>,
     pub shape: Shape,
     pub jobs_left: AtomicUsize,
 }
@@ -97,6 +100,9 @@ impl Stack {
 
         let mut entries = Vec::new();
         if self.jobs_left.fetch_sub(1, AcqRel) == 1 {
+            if let Some(relay) = &self.relay {
+                relay.origin.confirm().await?;
+            }
             let each = self
                 .layers
                 .iter()
@@ -119,6 +125,7 @@ impl Stack {
         let reads = self
             .layers
             .iter()
+            .filter(|_| self.relay.is_none())
             .map(|layer| self.read_layer(writer, layer, &window))
             .collect_vec();
         let mut painters: BTreeMap<_, _> = stream::iter(reads)
@@ -165,6 +172,9 @@ impl Stack {
         object: Index,
         chunks: &mut [Option<Bytes>],
     ) -> Result<()> {
+        if let Some(relay) = &self.relay {
+            return relay.fetch(object, chunks).await;
+        }
         let tiling = self.tiling;
         let is_inside = |(_, chunk): &(usize, Index)| {
             tiling.window_of(*chunk).intersect(&band.window).is_some()
@@ -216,11 +226,29 @@ impl Stack {
             offset,
         } = &layer.placed;
         let suspect = |error: &_| writer.suspect(offer, error);
+        let (checksum, summary) = match offer.stored().filter(|_| self.relay.is_some()) {
+            Some(stored) => (stored.record.checksum, stored.summary),
+            None => {
+                let [l, m] = self.shape.band;
+                let statistics = layer
+                    .feed
+                    .audited([l, self.shape.rows.unwrap_or(m)])
+                    .await?;
+                let summary = Summary {
+                    min: statistics.min,
+                    max: statistics.max,
+                    rms: statistics.rms,
+                    nan_count: statistics.nan_count as f64,
+                    quantization_step: 0.0,
+                };
+                (Digest(statistics.checksum), summary)
+            }
+        };
         if layer.unfinished.fetch_sub(1, AcqRel) == 1 {
             layer.feed.verify().await.inspect_err(suspect)?;
         }
         let provenance = layer.feed.provenance().await.inspect_err(suspect)?;
-        let (journal, statistics) = (&self.claim.journal, layer.feed.statistics());
+        let journal = &self.claim.journal;
         let mut header = provenance
             .header
             .to_text(usize::MAX)
@@ -240,16 +268,13 @@ impl Stack {
         let mut entry = Entry {
             beam: offer.labels().beam,
             summary: Summary {
-                min: statistics.min,
-                max: statistics.max,
-                rms: statistics.rms,
-                nan_count: statistics.nan_count as f64,
                 quantization_step: provenance.quantization_step,
+                ..summary
             },
             header,
             source_file: offer.source.name(offer.plane).to_owned(),
             record: Record {
-                checksum: Digest(statistics.checksum),
+                checksum,
                 source: *identity,
                 changes: provenance.changes,
                 offset: *offset,

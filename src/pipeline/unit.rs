@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::Intake;
 use super::feed::Feed;
+use super::relay::Relay;
 use super::shape::Shape;
 use super::stack::{Layer, Stack};
 use crate::Result;
@@ -15,6 +16,7 @@ use crate::commit::{Claim, Fence};
 use crate::dataset::{Array, Cell, Layout, Tiling};
 use crate::plan::{Placed, Step};
 use crate::sky::Grid;
+use crate::source::Stored;
 
 /// `steps`, which are in order, cut into the runs that share objects.
 pub fn units<'a>(
@@ -28,6 +30,24 @@ pub fn units<'a>(
 fn column(tiling: &Tiling, cell: Cell) -> [usize; 3] {
     let at: [usize; 3] = cell.into();
     std::array::from_fn(|i| at[i] / tiling.object[i])
+}
+
+/// The cells of a stack of `array` that are to hold just what another store does.
+fn unchanged<'a>(
+    array: Array,
+    layers: &'a [Layer],
+    steps: &'a [Step],
+) -> BTreeMap<Cell, &'a Stored> {
+    let plane = |layer: &'a Layer| Some((layer.placed.cell, layer.feed.unchanged()?));
+    let coordinates = |step: &'a Step| {
+        let mut offers = step.planes.iter().map(|plane| &plane.offer);
+        let offer = offers.find(|offer| *offer.source.facts().grid == step.grid)?;
+        Some((Cell::of_step(step.slot), offer.stored()?)).filter(|_| step.needs_coordinates)
+    };
+    match array {
+        Array::Sky => layers.iter().filter_map(plane).collect(),
+        _ => steps.iter().filter_map(coordinates).collect(),
+    }
 }
 
 /// The stacks that write one unit of `steps`. Each is made only when it is reached.
@@ -70,17 +90,19 @@ pub fn stacks<'a>(
     }
 
     let stack = move |tiling: Tiling, column, layers: Vec<Layer>, grids| {
-        let shape = Shape::choose(
-            &tiling,
-            &layers.iter().map(|layer| &*layer.feed).collect_vec(),
-            intake.budget,
-        )?;
+        let relay = Relay::new(tiling, column, &unchanged(tiling.array, &layers, steps));
+        let feeds = layers.iter().map(|layer| &*layer.feed).collect_vec();
+        let shape = match relay {
+            Some(_) => Shape::relayed(&tiling, intake.budget)?,
+            None => Shape::choose(&tiling, &feeds, intake.budget)?,
+        };
         let stack = Stack {
             tiling,
             column,
             claim: claim.clone(),
             layers,
             grids,
+            relay,
             shape,
             jobs_left: AtomicUsize::new(0),
         };

@@ -9,7 +9,7 @@ use super::steps::{self, Group};
 use super::{Basis, Rules, Share, channels, layout};
 use crate::dataset::{Array, Axes, Cell, Digest, Journal, Layout, Mirror, Rebuild};
 use crate::report::Notices;
-use crate::sky::Mjd;
+use crate::sky::{Mjd, Stokes};
 use crate::source::{Offer, Source, source_key};
 use crate::{Error, ErrorKind, Result};
 
@@ -28,6 +28,8 @@ pub struct Request {
     pub copied: Option<Layout>,
     /// The store that all the planes come from, if the run mirrors one.
     pub mirror: Option<Mirror>,
+    /// The polarizations to bind before any other, in order.
+    pub polarizations: Vec<Stokes>,
 }
 
 /// What is at the output.
@@ -84,9 +86,10 @@ impl<'a> Draft<'a> {
             Found::Store(journal) => Some(&**journal),
             Found::Nothing | Found::Foreign(_) => None,
         };
-        let rebuild = rules
-            .policy
-            .rebuild
+        // A mirror holds nothing of its own, and follows its source's rebuild.
+        let marks = old.and_then(|old| old.mirror).zip(request.mirror);
+        let follows = marks.is_some_and(|(had, now)| had.id == now.id && had.epoch < now.epoch);
+        let rebuild = (rules.policy.rebuild || follows)
             .then(|| Digest::of(&(request.identities(), &rules.layout, &rules.grouping)));
         let resumes = |journal: &Journal| {
             rebuild.is_none_or(|plan| {
@@ -110,6 +113,8 @@ impl<'a> Draft<'a> {
 
         let (mut problems, mut notices) = (Vec::new(), Notices::default());
         let mut axes = kept.map_or_else(Axes::default, |journal| journal.axes.clone());
+        let products = axes.polarizations.iter().chain(&request.polarizations);
+        axes.polarizations = products.copied().unique().collect();
         let mut planes =
             channels::assign(request.offers().collect(), &mut axes, rules, &mut problems);
         // A repair adds no channel.
@@ -152,7 +157,8 @@ impl<'a> Draft<'a> {
                 );
                 start.mirror = request.mirror;
                 if let Some(plan) = rebuild {
-                    old.map_or(Ok(()), |old| refuse_foreign_claims(name, old, request))?;
+                    old.filter(|_| !follows)
+                        .map_or(Ok(()), |old| refuse_foreign_claims(name, old, request))?;
                     start.rebuild = Some(Rebuild {
                         plan,
                         to_clear: arrays_to_clear(found),

@@ -75,7 +75,7 @@ pub fn check(
             "write these files to a store of their own",
         );
     }
-    if own.frame() != layout.grid.frame() {
+    if own.frame() != layout.grid.frame() && !own.is_unpointed() && !layout.grid.is_unpointed() {
         let what = format!(
             "its celestial frame is {}, but the store's is {}",
             own.frame(),

@@ -49,8 +49,8 @@ impl Grouping {
 pub fn group(planes: Vec<(Offer, Column)>, grouping: &Grouping) -> Vec<Group> {
     let origin = planes
         .first()
-        .map_or(Mjd(0.0), |(offer, _)| offer.labels().time);
-    let seconds = |offer: &Offer| offer.labels().time.seconds_since(origin);
+        .map_or(Mjd(0.0), |(offer, _)| offer.step_time());
+    let seconds = |offer: &Offer| offer.step_time().seconds_since(origin);
     let mut points = Vec::with_capacity(planes.len());
     for (column, mut times) in planes
         .iter()
@@ -73,7 +73,7 @@ pub fn group(planes: Vec<(Offer, Column)>, grouping: &Grouping) -> Vec<Group> {
     let mut groups = clusters.iter().map(empty).collect_vec();
     for (offer, column) in planes {
         let group = &mut groups[cluster::find(&clusters, seconds(&offer))];
-        group.time = Mjd(group.time.0.min(offer.labels().time.0));
+        group.time = Mjd(group.time.0.min(offer.step_time().0));
         group.planes.push((offer, column));
     }
     groups

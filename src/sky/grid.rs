@@ -23,6 +23,9 @@ const FLOAT32_STEP: f64 = 256.0 * f32::EPSILON as f64;
 /// From this pixel size on, in degrees, 32-bit arithmetic errs by well under `TOLERANCE`.
 const COARSE: f64 = 1.0 / 60.0;
 
+/// The CTYPEs of offsets from a pointing that is not known.
+const UNPOINTED: [&str; 2] = ["L_OFFSET", "M_OFFSET"];
+
 /// One of the two sky coordinates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Coordinate {
@@ -60,6 +63,31 @@ impl Grid {
     /// A grid with no WCS.
     pub fn bare(shape: [usize; 2]) -> Self {
         Self::new(shape, Wcs::default())
+    }
+
+    /// A grid of which only the `[l, m]` coordinates are known, in radians; `None` unless they are evenly spaced.
+    pub fn unpointed(axes: [&[f64]; 2]) -> Option<Self> {
+        let mut wcs = Wcs {
+            ctype: UNPOINTED.map(String::from),
+            ..Wcs::default()
+        };
+        for (at, values) in axes.into_iter().enumerate() {
+            let step = (values.last()? - values[0]) / (values.len() - 1) as f64;
+            let is_even = |(n, value): (usize, &f64)| {
+                ((value - values[0]) / step - n as f64).abs() <= TOLERANCE
+            };
+            if !step.to_degrees().is_normal() || !values.iter().enumerate().all(is_even) {
+                return None;
+            }
+            wcs.cdelt[at] = step.to_degrees();
+            wcs.crpix[at] = 1.0 - (values[0] / step * 1e6).round() / 1e6;
+        }
+        Some(Self::new(axes.map(<[f64]>::len), wcs))
+    }
+
+    /// Whether it was made by [`Self::unpointed`], and so could be any field in any frame.
+    pub fn is_unpointed(&self) -> bool {
+        self.wcs.ctype == UNPOINTED
     }
 
     pub(crate) fn wcs(&self) -> &Wcs {
@@ -202,7 +230,9 @@ impl Grid {
 
     /// What storing this grid's pixels on `target` takes.
     pub fn relation_to(&self, target: &Self) -> Relation {
-        if self.same_axes(target) && self.wcs.with_axes_of(&target.wcs) == *target.wcs {
+        if self.same_axes(target)
+            && (target.is_unpointed() || self.wcs.with_axes_of(&target.wcs) == *target.wcs)
+        {
             return Relation::Same;
         }
         match Mapping::new(self, target) {

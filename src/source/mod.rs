@@ -1,6 +1,8 @@
 //! Where planes come from, as the planner and the pipeline see it.
 
 mod fits;
+mod ingest;
+mod store;
 
 use std::fmt::{self, Debug, Display};
 use std::sync::Arc;
@@ -8,6 +10,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 pub use self::fits::FitsSource;
+pub use self::ingest::{Ingested, IngestedStep};
+pub use self::store::{Origin, Stored, StoredStep};
 use crate::Result;
 use crate::cpu::Cpu;
 use crate::dataset::{Changes, Digest};
@@ -24,6 +28,10 @@ pub trait Source: Debug + Display + Send + Sync {
     fn name(&self, plane: usize) -> &str;
     /// Changes whenever the plane's pixels may have.
     fn identity(&self, plane: usize) -> Digest;
+    /// Its place and record, if the plane comes from a store.
+    fn stored(&self, _plane: usize) -> Option<&Stored> {
+        None
+    }
     /// The `[l, m]` size of the smallest windows that are read without waste.
     fn grain(&self) -> [usize; 2];
     /// The most memory that reading a window of this `[l, m]` size needs, its result included.
@@ -85,6 +93,16 @@ impl Offer {
     /// Its time, frequency, polarization and beam.
     pub fn labels(&self) -> &Plane {
         &self.source.facts().planes[self.plane]
+    }
+
+    /// Its place and record, if it comes from a store.
+    pub fn stored(&self) -> Option<&Stored> {
+        self.source.stored(self.plane)
+    }
+
+    /// The time to group it by: its own, unless a store has put it in a step already.
+    pub fn step_time(&self) -> Mjd {
+        self.stored().map_or(self.labels().time, |it| it.time)
     }
 
     /// Tells its source from every other that is alive.

@@ -3,7 +3,7 @@
 mod dry_run;
 pub(super) mod gather;
 mod mend;
-mod repair;
+pub(super) mod repair;
 mod saved;
 mod task;
 mod watch;
@@ -182,7 +182,15 @@ async fn store(
     monitor: &Monitor,
 ) -> Result<WriteReport> {
     if options.repair {
-        repair::repair(&mut session, gathered, options, monitor).await?;
+        // A file that is wanted and cannot be had shows in the damage that is left.
+        let (mut unused, bad) = (gathered.notices, gathered.bad.into_iter().map(|bad| bad.1));
+        for problem in gathered.problems.into_iter().chain(bad) {
+            unused.add("of no use for the repair", problem.message());
+        }
+        session.notify(unused);
+        let mut request = options.request();
+        (gathered.sources.into_iter()).for_each(|source| request.add(false, source));
+        repair::repair(&mut session, request, options.resources.memory()?, monitor).await?;
         return session.finish(Default::default(), false, finder.requests());
     }
     let Gathered {

@@ -1,33 +1,26 @@
-//! `convert --repair`: writes again what `verify` finds damaged, and nothing else.
+//! `--repair`: writes again what `verify` finds damaged, and nothing else.
 
 use std::collections::BTreeSet;
 
 use itertools::{Itertools, chain};
 
-use super::ConvertOptions;
-use super::gather::Gathered;
 use super::mend::Mender;
 use crate::commands::VerifyReport;
 use crate::commands::verify::Examiner;
 use crate::commands::writing::Session;
 use crate::dataset::{Cell, Dataset};
+use crate::plan::Request;
 use crate::report::Notices;
 use crate::{Error, Monitor, Result};
 
-/// Mends the store of `session`. Damage that is left is an error.
+/// Mends the store of `session` from the sources of `request`. Damage that is left is an error.
 pub async fn repair(
     session: &mut Session,
-    gathered: Gathered,
-    options: &ConvertOptions,
+    mut request: Request,
+    memory: usize,
     monitor: &Monitor,
 ) -> Result<()> {
-    // A file that is wanted and cannot be had shows in the damage that is left.
-    let mut unused = gathered.notices;
-    for problem in chain(gathered.problems, gathered.bad.into_iter().map(|bad| bad.1)) {
-        unused.add("of no use for the repair", problem.message());
-    }
-    session.notify(unused);
-    let (writer, memory) = (session.writer.clone(), options.resources.memory()?);
+    let writer = session.writer.clone();
     let (ledger, mut notices) = (&writer.ledger, Notices::default());
     let open = || Dataset::open(&ledger.store, &ledger.cpu);
 
@@ -63,9 +56,7 @@ pub async fn repair(
     let journal = &dataset.journal;
     let planes = found.damaged_planes.iter().filter(|plane| !plane.is_gap);
     let planes: BTreeSet<Cell> = planes.map(|it| it.plane.index.into()).collect();
-    if !planes.is_empty() && !gathered.sources.is_empty() {
-        let mut request = options.request();
-        (gathered.sources.into_iter()).for_each(|source| request.add(false, source));
+    if !planes.is_empty() && !request.sources.is_empty() {
         // Whoever stored these planes accepted any loss already.
         request.rules.policy.allow_downsample = true;
         request

@@ -32,7 +32,7 @@ impl Session {
             .filter(|pair| !self.agreed.contains(&identities(pair)))
             .collect_vec();
         let touched = plan.matched.iter().filter(|(plane, record)| {
-            plane.identity != record.source
+            !compare::is_known(plane, record)
                 && !self.agreed.contains(&[plane.identity, record.checksum])
         });
         let touched = touched.collect_vec();

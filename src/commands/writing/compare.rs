@@ -11,9 +11,18 @@ use crate::dataset::{Array, Dataset, Record, Summary};
 use crate::pipeline::Intake;
 use crate::plan::Placed;
 use crate::sky::{Dtype, Grid, Relation};
-use crate::source::Offer;
+use crate::source::{Offer, Stored};
 
 const CONCURRENT_PLANES: usize = 32;
+
+/// Whether `record` is of the same file's plane, with every loss that a store has put `plane` through.
+pub fn is_known(plane: &Placed, record: &Record) -> bool {
+    let has_losses = |stored: &Stored| {
+        let mut losses = stored.record.changes.names();
+        losses.all(|loss| record.changes.names().contains(&loss))
+    };
+    plane.identity == record.source && plane.offer.stored().is_none_or(has_losses)
+}
 
 /// For each plane, whether storing it would give the pixels that the record beside it vouches for.
 pub async fn with_stored(
@@ -48,6 +57,9 @@ async fn is_stored(
     if placed.offer.source.facts().grid.relation_to(&grid) == Relation::OtherField {
         return Ok(false);
     }
+    if (placed.offer.stored()).is_some_and(|stored| stored.record.checksum == record.checksum) {
+        return Ok(true);
+    }
     Ok(intake.checksum(&placed.offer, grid, dtype, step?).await? == record.checksum)
 }
 
@@ -68,7 +80,15 @@ async fn are_same(intake: &Arc<Intake>, a: &Offer, b: &Offer) -> Result<bool> {
     if b.source.facts().grid.relation_to(grid) != Relation::Same {
         return Ok(false);
     }
-    let dtype = a.source.facts().dtype.max(b.source.facts().dtype);
+    let dtypes = [a, b].map(|offer| offer.source.facts().dtype);
+    if let Some((a, b)) = a
+        .stored()
+        .zip(b.stored())
+        .filter(|_| dtypes[0] == dtypes[1])
+    {
+        return Ok(a.record.checksum == b.record.checksum);
+    }
+    let dtype = dtypes[0].max(dtypes[1]);
     Ok(intake.checksum(a, grid.clone(), dtype, 0.0).await?
         == intake.checksum(b, grid.clone(), dtype, 0.0).await?)
 }

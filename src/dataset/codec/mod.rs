@@ -147,6 +147,7 @@ impl Codec {
                 let mut raw = zstd::decode(encoded, length)?;
                 raw.truncate(wanted.end);
                 raw.drain(..wanted.start);
+                raw.shrink_to_fit();
                 Ok(raw)
             }
             Kind::None => {

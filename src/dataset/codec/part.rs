@@ -14,6 +14,19 @@ pub struct Part {
 }
 
 impl Codec {
+    /// Whether a part of a chunk can be fetched and decoded without the rest.
+    pub fn has_parts(&self) -> bool {
+        !matches!(self.0, Kind::Zstd { .. })
+    }
+
+    /// Fails for a chunk that is cut short or does not hold `length` bytes, where that shows without decoding.
+    pub fn check_length(&self, encoded: &[u8], length: usize) -> Result<()> {
+        match self.has_parts() {
+            true => self.decode_range(encoded, length, 0..0).map(drop),
+            false => Ok(()),
+        }
+    }
+
     /// How many of its first bytes [`Self::locate`] needs of a chunk that decodes to `length` bytes.
     /// The stored chunk may be shorter than that. Zero means that there is nothing to fetch.
     pub fn head_len(&self, length: usize) -> usize {
