@@ -2,6 +2,8 @@
 
 mod fit;
 mod spec;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
