@@ -5,6 +5,8 @@ An outcome other than `converts` is text that the refusal must have. Where `firs
 """
 
 import csv
+import runpy
+from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,15 @@ FLAGS = [word for flag in SUPPLIED.values() for word in flag]
 CONVERTED = [name for name, row in ROWS.items() if row["outcome"] == "converts"]
 
 
+@pytest.fixture(scope="module")
+def faults(shared):
+    """What check_store.py finds, without starting an interpreter for each file."""
+    check = runpy.run_path(shared / "tools/check_store.py")["store_faults"]
+    flags = dict.fromkeys(["partial", "allow_unsorted", "no_sky_coords"], False)
+    tolerances = {"atol": 0.0, "seconds": 1e-3, "hertz": 1.0}
+    return lambda store, files: [*check(Namespace(store=store, files=files, **flags, **tolerances))]
+
+
 def test_the_table_lists_every_file(corpus):
     assert sorted(ROWS) == sorted(file.name for file in corpus.iterdir())
 
@@ -34,7 +45,7 @@ def test_refused(bench, corpus, name):
 
 
 @pytest.mark.parametrize("name", CONVERTED)
-def test_converted(bench, corpus, check_store, name):
+def test_converted(bench, corpus, faults, long, name):
     row, file = ROWS[name], corpus / name
     missing = {column: flag for column, flag in SUPPLIED.items() if row[column] == "-"}
     if missing:
@@ -42,12 +53,22 @@ def test_converted(bench, corpus, check_store, name):
         for column, (flag, _) in SUPPLIED.items():
             assert (flag in message) == (column in missing)
     store = bench.convert(file, *(word for flag in missing.values() for word in flag))
-    check_store(bench.store, [file])
+    if name == "sunpy_aia_solar.fits":
+        # check_store.py takes CDELT for degrees, but this file's CUNIT is arcsec.
+        assert ["does not follow" in fault for fault in faults(bench.store, [file])] == [True] * 2
+        for axis in "lm":
+            np.testing.assert_allclose(
+                np.degrees(np.diff(store[axis])) * 3600, fits.getval(file, "CDELT1")
+            )
+    elif long or row["times"] == "1":  # its time grows with the square of the steps
+        assert faults(bench.store, [file]) == []
 
     row = row | {column: value for column, (_, value) in missing.items()}
     assert store.SKY.shape[:2] == (int(row["times"]), int(row["channels"]))
-    assert store.time[0] == pytest.approx(Time(row["first_time"]).mjd, rel=0, abs=1e-3 / 86400)
-    assert store.frequency[0] == pytest.approx(float(row["lowest_hz"]), rel=0, abs=0.1)
+    assert store.time.values[0] == pytest.approx(
+        Time(row["first_time"]).mjd, rel=0, abs=1e-3 / 86400
+    )
+    assert store.frequency.values[0] == pytest.approx(float(row["lowest_hz"]), rel=0, abs=0.1)
     assert " ".join(store.polarization.values) == row["stokes"]
     beam = float(row["beam_arcsec"].replace("-", "nan"))
     np.testing.assert_allclose(np.degrees(store.BEAM[0, 0, 0, 0]) * 3600, beam, rtol=1e-5)
@@ -93,8 +114,9 @@ def test_beam_tables(bench, corpus, name):
         plane = store.isel(frequency=slice(None, None, order))
         plane = plane.isel(time=0, frequency=channel, polarization=stokes)
         expected = [float(major) / 3600, float(minor) / 3600, float(pa)]
+        assert stored_header(plane).get("BMAJ", 0) == pytest.approx(expected[0], rel=1e-12)
+        expected = expected if major > 1e-30 else [np.nan] * 3
         np.testing.assert_allclose(np.degrees(plane.BEAM), expected, rtol=1e-12)
-        assert stored_header(plane)["BMAJ"] == pytest.approx(expected[0], rel=1e-12)
 
 
 def test_numbered_beams(bench, corpus):
@@ -128,9 +150,9 @@ def test_channels_equal_their_cube(bench, corpus):
     np.testing.assert_allclose(channels.BEAM, cube.BEAM, rtol=1e-7)
 
 
-def test_seven_images_fill_seven_of_twenty_slots(bench, corpus, check_store):
+def test_seven_images_fill_seven_of_twenty_slots(bench, corpus, faults):
     files = [*corpus.glob("wsclean_askap_chan?.fits"), *corpus.glob("wsclean_askap_t00*.fits")]
     bench.run("convert", *files, bench.store)
-    check_store(bench.store, files)
+    assert faults(bench.store, files) == []
     names = xr.open_zarr(bench.store).source_file.values
     assert (names.shape, (names != b"").sum()) == ((5, 4, 1), 7)

@@ -55,7 +55,7 @@ def test_five_axes_with_times_and_descending_frequency(bench):
     np.testing.assert_allclose(store.time * 86400, 5.2e9 + np.arange(4) * 10, rtol=0, atol=1e-5)
     kept = stored_header(store.isel(time=3, frequency=0, polarization=1))
     assert (kept["CRVAL3"], kept["CRVAL4"]) == (-2, 1.4e9 - 48e3)
-    assert Time(kept["DATE-OBS"]).mjd == pytest.approx(store.time[3], abs=1e-10)
+    assert Time(kept["DATE-OBS"]).mjd == pytest.approx(store.time.values[3], abs=1e-10)
 
 
 def test_axes_beyond_naxis(bench):
@@ -95,6 +95,8 @@ def test_spectral_axes_agree_with_wcslib(bench, ctype, value, step, unit, cards)
     cube = noise(7, 5, 5)
     file = bench.write(cube, [RA, DEC, axis], {"RESTFRQ": REST, **cards})
     cards = fits.getheader(file)
+    if unit in ("M/S", "KM/S"):
+        cards["CUNIT3"] = unit.lower()  # to wcslib, S is siemens
     if ctype == "FREQ-LOG":
         expected = WCS(cards).sub([3]).wcs_pix2world(np.arange(5), 0)[0]
     else:
@@ -104,6 +106,7 @@ def test_spectral_axes_agree_with_wcslib(bench, ctype, value, step, unit, cards)
     np.testing.assert_array_equal(store.SKY[0, :, 0], cube[np.argsort(expected)].swapaxes(1, 2))
     assert ("optical" in bench.notices) == (ctype == "VELO-LSR" and "VELREF" not in cards)
     kept = stored_header(store.isel(time=0, frequency=4, polarization=0))
+    kept["CUNIT3"] = cards.get("CUNIT3", "")
     assert frequencies_by_wcslib(kept, 1)[0] == pytest.approx(expected.max(), rel=1e-12)
 
 
@@ -144,7 +147,8 @@ def test_a_missing_frequency_comes_from_the_name_or_the_flag(bench, axes, cards)
     assert "--frequency" in message and "--time" not in message
     store = bench.convert(file, "--frequency", "43.2MHz")
     assert store.frequency.item() == 43.2e6
-    assert frequencies_by_wcslib(stored_header(store), 1) == [43.2e6]
+    wcs = WCS(stored_header(store))
+    assert wcs.wcs_pix2world(np.zeros((1, wcs.naxis)), 0)[0, wcs.wcs.spec] == 43.2e6
     named = file.rename(file.with_name("field_41MHz.fits"))
     assert bench.convert(named).frequency.item() == 41e6
     assert "name" in bench.notices

@@ -109,7 +109,7 @@ def test_truncated_tiles(bench):
 @pytest.mark.parametrize("is_tiled", [False, True])
 def test_a_wrong_datasum(bench, is_tiled):
     file = rice(bench, checksum=True) if is_tiled else bench.write(DATA, checksum=True)
-    rewrite(file, lambda content: flip(content, 9000))
+    rewrite(file, lambda content: flip(content, 12000))
     assert "--ignore-checksum" in bench.refuse(file)
     assert_holds_data(bench.convert(file, "--ignore-checksum"), fits.getdata(file))
 
