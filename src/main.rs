@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    fits2zarr::cli::main(std::env::args_os()).into()
+    fits2zarr::cli::main(std::env::args_os().collect()).into()
 }
 
 // The Python module brings its own.

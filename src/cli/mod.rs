@@ -48,7 +48,7 @@ impl Cli {
 }
 
 /// Runs the program and returns its exit status.
-pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+pub fn main(arguments: Vec<OsString>) -> u8 {
     let Cli { command, terminal } =
         Cli::from_arguments(arguments).unwrap_or_else(|error| error.exit());
     let run = || {

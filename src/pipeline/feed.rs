@@ -106,17 +106,27 @@ impl Feed {
         let Some(resampler) = &self.resampler else {
             return source.memory_for(size);
         };
-        let shape = self.grid.shape();
+        let (shape, own) = (self.grid.shape(), source.facts().grid.shape());
+        // Its first and last rows tell what a window reaches, at a fraction of the cost.
         let at = |half: usize| {
             let start = |i: usize| shape[i].saturating_sub(size[i]) * half / 2;
             let [l, m] = [0, 1].map(|i| start(i)..shape[i].min(start(i) + size[i]));
-            resampler.source_window(&Window { l, m })
+            let row = |m: usize| {
+                resampler.source_window(&Window {
+                    l: l.clone(),
+                    m: m..m + 1,
+                })
+            };
+            match (row(m.start), row(m.end - 1)) {
+                (Some(a), Some(b)) => {
+                    [(a.l, b.l), (a.m, b.m)].map(|(a, b)| a.end.max(b.end) - a.start.min(b.start))
+                }
+                _ => [0, 1].map(|i| own[i].min((size[i] * own[i]).div_ceil(shape[i]))),
+            }
         };
         (0..=2)
-            .filter_map(at)
-            .map(|window| source.memory_for([window.l.len(), window.m.len()]))
-            .max()
-            .unwrap_or(0)
+            .map(|half| source.memory_for(at(half)))
+            .fold(0, usize::max)
     }
 
     /// The rows to read at once of a window of this size, so that they need at most `memory` if they can.
@@ -155,12 +165,15 @@ impl Feed {
 
     /// The pixels of `window` on the store's grid, before rounding.
     async fn read_exact(&self, window: &Window) -> Result<Arc<dyn Patch>> {
-        let needed = self
-            .resampler
-            .as_ref()
-            .map_or(Some(window.clone()), |resampler| {
-                resampler.source_window(window)
-            });
+        let needed = match (self.resampler.clone(), window.clone()) {
+            (Some(resampler), window) => {
+                self.intake
+                    .cpu
+                    .run(move || resampler.source_window(&window))
+                    .await
+            }
+            (None, window) => Some(window),
+        };
         let patch = match needed {
             Some(needed) => self
                 .open()

@@ -10,7 +10,7 @@ use crate::cpu::Cpu;
 use crate::source::{Opened, Source, source_key};
 
 /// The least that a job counts for, which bounds how many run at once.
-const MIN_JOB_BYTES: usize = 1 << 20;
+const MIN_JOB_BYTES: usize = 2 << 20;
 
 type Slot = Arc<OnceCell<Arc<dyn Opened>>>;
 

@@ -14,4 +14,4 @@ mod unit;
 mod writer;
 
 pub use self::intake::Intake;
-pub use self::writer::{Writer, Written};
+pub use self::writer::Writer;

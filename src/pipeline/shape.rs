@@ -79,7 +79,7 @@ impl Shape {
                 let needed = ByteSize::mib((needed as u64 * 3 / 2).div_ceil(1 << 20)).as_mib();
                 let shape = tiling.own(tiling.object);
                 return Err(Error::usage(format!(
-                    "objects of shape {shape:?} do not fit in the memory budget"
+                    "the memory budget is too small to read these inputs and write objects of shape {shape:?}"
                 ))
                 .with_help(format!(
                     "give --memory {needed}MiB, or choose smaller chunks or shards"

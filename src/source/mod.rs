@@ -11,7 +11,7 @@ use async_trait::async_trait;
 
 pub use self::fits::FitsSource;
 pub use self::ingest::{Ingested, IngestedStep};
-pub use self::store::{Origin, Stored, StoredStep};
+pub use self::store::{Origin, Stored};
 use crate::Result;
 use crate::cpu::Cpu;
 use crate::dataset::{Changes, Digest};

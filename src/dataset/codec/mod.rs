@@ -18,7 +18,7 @@ use self::scratch::Scratch;
 use crate::{Error, Result};
 
 /// How many bytes of rows are asked for at once. They stay in the L2 cache until they are encoded.
-const STRIP_LEN: usize = 256 << 10;
+const STRIP_LEN: usize = 512 << 10;
 
 /// Written as `blosc-zstd:3:bitshuffle`, `zstd:3` or `none`, in JSON too. The default is Blosc lz4, level 5, byte shuffle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -119,7 +119,7 @@ impl Codec {
     }
 
     /// The most memory that `encode_rows` uses beside its output, for a chunk of `raw` bytes
-    /// whose rows are at most 256 KiB long. A longer row adds its own length.
+    /// whose rows are at most 512 KiB long. A longer row adds its own length.
     pub fn scratch(&self, raw: usize) -> usize {
         raw.min(STRIP_LEN)
             + match self.0 {

@@ -5,8 +5,8 @@ use super::{Blosc, Compressor, Shuffle, salt, type_size};
 use crate::dataset::codec::{Sink, allocate, scratch::Scratch};
 use crate::{Error, Result};
 
-/// With its shuffled copy, a block fits in the L2 cache.
-const BLOCK_LEN: usize = 256 << 10;
+/// As in c-blosc. LZ4 finds shorter matches in streams of 64 KiB or less, which costs 2% on noise.
+const BLOCK_LEN: usize = 512 << 10;
 
 impl Blosc {
     /// The frame of the `length` bytes that `source` supplies.
