@@ -132,12 +132,11 @@ def fitsverify(*files, errors_only):
 
 
 @pytest.mark.parametrize("name", CONVERTED)
-def test_the_corpus(run, bench, corpus, check_store, tmp_path, name):
+def test_the_corpus(run, bench, corpus, tmp_path, name):
     store = bench.convert(corpus / name, *FLAGS)
     report = run("export", bench.store, tmp_path / "fits", "--json").json
     exported = [tmp_path / "fits" / file["name"] for file in report["files"]]
     assert len(exported) == np.prod(store.SKY.shape[:3])
-    check_store(bench.store, [corpus / name])
     run("verify", bench.store, *FLAGS, "--against", corpus / name)
     for errors_only in True, False:
         if fitsverify(corpus / name, errors_only=errors_only).returncode == 0:

@@ -102,7 +102,7 @@ def test_a_store_by_xarray(run, target, zarr_format, consolidated):
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_store_by_ovro_ingest(run, portal_python, local, tmp_path):
-    write_series(tmp_path, size=32)
+    write_series(tmp_path, size=32, cards={"CUNIT4": ""})
     command = [portal_python.with_name("ovro-ingest"), "convert", tmp_path, local.url]
     subprocess.run(command, check=True, capture_output=True)
     store = local / "ovro_lwa_full_lm_only.zarr"

@@ -13,6 +13,8 @@ use crate::tile::{Tally, untranspose};
 use crate::{Error, Monitor, Result};
 
 const FITS_BLOCK: usize = 2880;
+/// The standard has no keywords for more.
+const MOST_WCS_AXES: i64 = 99;
 /// How much of an existing file is read at a time.
 const COMPARED: usize = 4 << 20;
 
@@ -95,6 +97,19 @@ fn header(layout: &Layout, entry: &Entry) -> Result<Header> {
     let bitpix = -8 * layout.dtype.size() as i64;
     if header.integer("BITPIX") != Some(bitpix) {
         header.set_integer("BITPIX", bitpix);
+    }
+    // Validators want every axis described if one is, and a frequency axis may have been added.
+    let axes = header.integer("WCSAXES").max(header.integer("NAXIS"));
+    for axis in 1..=axes.unwrap_or(0).min(MOST_WCS_AXES) {
+        let [kind, value, pixel] = ["CTYPE", "CRVAL", "CRPIX"].map(|stem| format!("{stem}{axis}"));
+        if !header.contains(&kind) {
+            header.set_text(&kind, "");
+        }
+        for key in [value, pixel] {
+            if !header.contains(&key) {
+                header.set_float(&key, 0.0);
+            }
+        }
     }
     let changes = entry.record.changes;
     if changes.narrowed {

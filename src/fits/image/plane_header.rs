@@ -133,6 +133,11 @@ fn set_frequency(cards: &mut Header, axes: &Axes, frequency: Hertz) -> usize {
             cards.add_history(&format!("fits2zarr: FREQ replaces {ctype:.16} = {value:?}"));
             axis.number
         }
+        // wcslib fails on a plate solution beside a third axis.
+        None if cards.contains("AMDX1") => {
+            cards.set_float("FREQ", frequency.0);
+            return 0;
+        }
         None => axes.all.len() + 1,
     };
     cards.set_text(&format!("CTYPE{number}"), "FREQ");
