@@ -11,6 +11,7 @@ mod reader;
 mod run;
 mod schedule;
 mod start;
+mod transitions;
 
 use std::panic::catch_unwind;
 

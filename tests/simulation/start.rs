@@ -84,6 +84,11 @@ pub struct Start {
 }
 
 impl Start {
+    pub const PLAIN: Self = Self {
+        shape: Shape(0),
+        stage: Stage::Visible,
+    };
+
     pub fn draw() -> Self {
         let stage = match fastrand::u8(..10) {
             0 => Stage::Empty,
