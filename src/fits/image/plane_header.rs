@@ -72,6 +72,14 @@ impl Image {
         }
         if count > lengths.len() {
             front.set_integer("WCSAXES", count as i64);
+            // With WCSAXES, fitsverify wants these even where they have their default values.
+            for key in ["CRPIX1", "CRPIX2", "CRVAL1", "CRVAL2", "CTYPE1", "CTYPE2"] {
+                match key {
+                    _ if cards.contains(key) => {}
+                    "CTYPE1" | "CTYPE2" => cards.set_text(key, ""),
+                    _ => cards.set_float(key, 0.0),
+                }
+            }
         }
         front.append(&cards);
         front
