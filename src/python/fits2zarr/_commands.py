@@ -1,7 +1,7 @@
 """A function for each command."""
 
 from collections.abc import Callable
-from inspect import cleandoc
+from textwrap import dedent
 from typing import ParamSpec, TypeVar, Unpack
 
 from . import _native, _options
@@ -21,7 +21,8 @@ def _documented(command: Callable[P, R]) -> Callable[P, R]:
     lines = [
         f"    {name.replace('-', '_')}: {text}" for name, _, text in options if name != "no-output"
     ]
-    command.__doc__ = "\n".join([cleandoc(command.__doc__ or ""), "", "Keywords:", *lines])
+    summary, _, rest = (command.__doc__ or "").partition("\n")
+    command.__doc__ = "\n".join([summary, dedent(rest), "Keywords:", *lines])
     return command
 
 
