@@ -176,8 +176,7 @@ def test_a_killed_rebuild_resumes(run, store, proxy, layout, tmp_path):
         return request.query == "delete" and any(map(journal_upload, proxy.log))
 
     die_at(run, proxy, clearing, *command)
-    with untouched(store):
-        run("convert", tmp_path / "old", store, status=None).says("--rebuild")
+    assert not store.open().variables
     die_at(run, proxy, tile_upload(), *command)
     run(*command)
     assert_store_holds(store, files)
