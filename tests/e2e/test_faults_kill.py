@@ -17,12 +17,20 @@ def journal(store):
         return None
 
 
+def rehearse(run, store, layout, folder):
+    """The seconds that a whole run takes, so that kills can fall anywhere in one."""
+    write_series(folder, steps=1)
+    seconds = run("convert", folder, store, *layout, "--json").json["seconds"]
+    store.delete()
+    return seconds
+
+
 def kill_repeatedly(run, store, layout, folder, kills):
     """Each run gets a new step, so that it has work to be killed at. Returns the files."""
     chance, files = random.Random(kills), []
     command = ["convert", folder, store, *layout]
     killed = midway = steps = 0
-    span = 0.05
+    span = rehearse(run, store, layout, folder)
     with Reader(store, folder, subbands=2) as reader:
         while killed < kills:
             files += write_series(folder, steps=[steps])
@@ -31,7 +39,7 @@ def kill_repeatedly(run, store, layout, folder, kills):
             # Most of a small run is its start, so most kills count from its first write.
             if chance.random() < 0.75:
                 while process.running and journal(store) == before:
-                    time.sleep(0.001)
+                    time.sleep(0.005)
             time.sleep(chance.uniform(0, span))
             process.signal(signal.SIGKILL)
             result = process.wait(status=None)

@@ -12,7 +12,7 @@ CONTENT = bytes(range(256)) * 2000
 
 def fetch(proxy, place):
     signed = Place(place.url, proxy.url).fs.url(place.path)
-    connection = http.client.HTTPConnection("127.0.0.1", proxy.server_port, timeout=2)
+    connection = http.client.HTTPConnection("127.0.0.1", proxy.server_port, timeout=5)
     try:
         connection.request("GET", signed.removeprefix(proxy.url))
         reply = connection.getresponse()

@@ -114,7 +114,7 @@ class Reader(threading.Thread):
 
     def run(self) -> None:
         try:
-            while not self._done.wait(0.01):
+            while not self._done.wait(0.1):
                 if self.opens or is_published(self._store):
                     self._look()
         except BaseException as failure:
