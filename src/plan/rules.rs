@@ -94,7 +94,7 @@ pub struct Grouping {
     /// Planes this close in frequency are one channel [default: 25kHz, or half a channel if that is less]
     #[arg(long, value_name = "HZ")]
     pub frequency_tolerance: Option<Hertz>,
-    /// Declare the frequency axis, so that subbands can come in any order, such as 43.2MHz,47.8MHz
+    /// Declare the frequency axis, so that subbands can come in any order, such as 43.246MHz,47.840MHz
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub frequencies: Vec<Hertz>,
 }
