@@ -63,8 +63,7 @@ pub fn stacks<'a>(
         .iter()
         .map(|step| Arc::new(step.grid.clone()))
         .collect_vec();
-    let mut columns: BTreeMap<_, Vec<(&Step, Arc<Grid>, &Placed, Arc<AtomicUsize>)>> =
-        BTreeMap::new();
+    let mut columns: BTreeMap<_, Vec<_>> = BTreeMap::new();
     let mut counts: HashMap<_, Arc<AtomicUsize>> = HashMap::new();
     for (step, grid) in steps.iter().zip(&grids) {
         for plane in &step.planes {

@@ -50,11 +50,20 @@ pub fn assign(
         .grouping
         .frequency_tolerance
         .map(|tolerance| tolerance.0);
-    let [old, new] = [&stored, declared].map(|labels| labels.iter().map(|label| label.0).sorted_by(f64::total_cmp).collect_vec());
+    let [old, new] = [&stored, declared].map(|labels| {
+        labels
+            .iter()
+            .map(|label| label.0)
+            .sorted_by(f64::total_cmp)
+            .collect_vec()
+    });
     // A declared frequency that is near a stored one, and nearer than to its own neighbours, is that one.
     let is_stored = |label: &&Hertz| {
         let spacing = cluster::half_spacing(&new, label.0, EPSILON);
-        let reach = tolerance.unwrap_or(DEFAULT_TOLERANCE).min(spacing).max(EPSILON);
+        let reach = tolerance
+            .unwrap_or(DEFAULT_TOLERANCE)
+            .min(spacing)
+            .max(EPSILON);
         let nearest = old.get(old.partition_point(|old| *old < label.0 - reach));
         nearest.is_some_and(|old| *old <= label.0 + reach)
     };

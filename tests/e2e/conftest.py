@@ -27,7 +27,7 @@ runs it. Mark by hand what needs anything else. A test that uses the S3 server g
 and `.ci/run` repeats it on each server. A skipped test counts as failed.
 
 Variable            Default
-E2E_BINARY          target/debug/fits2zarr
+E2E_BINARY          target/release/fits2zarr
 E2E_S3              none: the URL of a throwaway server that takes support.places.CREDENTIALS
 E2E_ZARR2_PYTHON    .venv/zarr2/bin/python
 E2E_LONG            unset; 1 for the long forms
@@ -99,7 +99,9 @@ def environment():
 
 @pytest.fixture(scope="session")
 def binary():
-    return Path(os.environ.get("E2E_BINARY", ROOT / "target/debug/fits2zarr")).resolve(strict=True)
+    return Path(os.environ.get("E2E_BINARY", ROOT / "target/release/fits2zarr")).resolve(
+        strict=True
+    )
 
 
 @pytest.fixture

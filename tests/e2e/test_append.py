@@ -152,6 +152,16 @@ def test_declared_frequencies_leave_room(run, target, tmp_path):
     assert assert_store_holds(target, files).sizes["frequency"] == 4
 
 
+def test_rounded_declared_frequencies_are_the_stored_ones(run, local, tmp_path):
+    store = local / "out.zarr"
+    files = write_series(tmp_path / "in", [0], [0, 1])
+    run("convert", tmp_path / "in", store)
+    files += write_series(tmp_path / "in", [1], [0, 1])
+    declared = ",".join(f"{sky.hertz(band) / 1e6:.3f}MHz" for band in range(2))
+    run("convert", tmp_path / "in", store, "--frequencies", declared)
+    assert assert_store_holds(store, files).sizes["frequency"] == 2
+
+
 def test_a_late_subband_needs_fill_gaps(run, target, layout, tmp_path):
     files = write_series(tmp_path / "in", steps=3)
     late = files[3].rename(tmp_path / files[3].name)

@@ -1,34 +1,19 @@
 //! One plane on its way into a store: read, resampled, quantised and tallied.
 
+mod checksum;
+mod noise;
+
 use std::sync::{Arc, Mutex};
 
-use futures::{StreamExt, TryStreamExt, stream};
-use itertools::Itertools;
 use tokio::sync::OnceCell;
 
+use self::noise::Rounding;
 use super::Intake;
 use super::shape::windows;
-use crate::dataset::{Digest, Record};
 use crate::sky::{Canvas, Dtype, Grid, Relation, Window};
 use crate::source::{Offer, Opened, Provenance, Stored};
-use crate::tile::{self, Lattice, Mosaic, Patch, Resampler, Statistics, Tally, Tile};
+use crate::tile::{self, Lattice, Mosaic, Patch, Resampler, Tally, Tile};
 use crate::{Error, ErrorKind, Result, fits};
-
-/// A plane up to this size is read whole to measure its noise.
-const SMALL_PLANE_BYTES: usize = 4 << 20;
-/// The noise is sampled to about 1%, and the step must not exceed its true value's share.
-const NOISE_MARGIN: f64 = 0.97;
-const CONCURRENT_ROWS: usize = 32;
-/// Pixels drawn at once for a checksum, which stay in the cache.
-const STRIP_PIXELS: usize = 64 << 10;
-
-/// How a plane is rounded.
-#[derive(Clone, Copy, Debug)]
-pub struct Rounding {
-    pub step: f64,
-    /// Before rounding, if it was measured.
-    pub noise: Option<f64>,
-}
 
 /// One plane, as it is to be stored.
 pub struct Feed {
@@ -232,63 +217,6 @@ impl Feed {
             .merge(part);
     }
 
-    /// Reads the rows that the noise is measured on.
-    async fn measure(&self) -> Result<Option<Rounding>> {
-        let Some(q) = self.quantize else {
-            return Ok(None);
-        };
-        let (shape, dtype) = (self.grid.shape(), self.dtype);
-        let lattice = Lattice::for_quantizing(shape);
-        let is_small = shape[0] * shape[1] * dtype.size() <= SMALL_PLANE_BYTES;
-        let size = if is_small { shape } else { self.grain() };
-        let rows = lattice.rows();
-        let rows_in = |window: &Window| {
-            rows.iter()
-                .copied()
-                .filter(|m| window.m.contains(m))
-                .collect_vec()
-        };
-        let parts = windows(&Window::whole(shape), size).map(|window| (rows_in(&window), window));
-        let sample = |(rows, window): (Vec<usize>, Window)| async move {
-            let patch = self.read_exact(&window).await?;
-            let mut tally = Tally::new(lattice);
-            let add_rows = move || {
-                for m in rows {
-                    Tile::drawn(
-                        Window {
-                            m: m..m + 1,
-                            ..window.clone()
-                        },
-                        dtype,
-                        |canvas| {
-                            patch.draw(canvas);
-                            tally.add(canvas);
-                        },
-                    );
-                }
-                tally
-            };
-            Result::<_>::Ok(self.intake.cpu.run(add_rows).await)
-        };
-        let samples = parts
-            .filter(|(rows, _)| !rows.is_empty())
-            .map(sample)
-            .collect_vec();
-        let at_once = (SMALL_PLANE_BYTES / self.memory_for(size).max(1)).clamp(1, CONCURRENT_ROWS);
-        let mut tally = Tally::new(lattice);
-        let parts: Vec<_> = stream::iter(samples)
-            .buffered(at_once)
-            .try_collect()
-            .await?;
-        parts.into_iter().for_each(|part| tally.merge(part));
-        let noise = tally.finish().rms;
-        let step = tile::step_for(noise * NOISE_MARGIN, q);
-        Ok(step.map(|step| Rounding {
-            step,
-            noise: Some(noise),
-        }))
-    }
-
     /// The plane's header and history as stored, once it has been read.
     pub async fn provenance(&self) -> Result<Provenance> {
         let mut provenance = self
@@ -316,98 +244,5 @@ impl Feed {
             .verify()
             .await
             .map_err(|error| self.blame(error))
-    }
-
-    /// What the plane adds up to, once all of it has been drawn. Damage in the store that it comes from
-    /// is an error, and never gets a fresh checksum. Finding it may take reading again, in windows of `size`.
-    pub async fn audited(&self, size: [usize; 2]) -> Result<Statistics> {
-        let mut statistics = self.statistics();
-        let Some(stored) = self.offer.stored() else {
-            return Ok(statistics);
-        };
-        let found = match &self.unrounded {
-            _ if !self.is_direct() => {
-                let (facts, offer) = (self.offer.source.facts(), self.offer.clone());
-                let grid = Arc::new(facts.grid.clone());
-                let own = Self::new(&self.intake, offer, grid, facts.dtype, None, true);
-                Arc::new(own).checksum(size).await?.0
-            }
-            Some(tally) => {
-                (tally
-                    .lock()
-                    .expect("no panic holds the lock")
-                    .clone()
-                    .finish())
-                .checksum
-            }
-            None => statistics.checksum,
-        };
-        if found != stored.record.checksum.0 {
-            return Err(stored.damaged(Record::WRONG_PIXELS));
-        }
-        if self.resampler.is_none() && stored.record.changes.quantized {
-            statistics.rms = stored.summary.rms;
-        }
-        Ok(statistics)
-    }
-
-    /// Reads and draws the whole plane, in windows of `size`.
-    async fn checksum(self: Arc<Self>, size: [usize; 2]) -> Result<Digest> {
-        for window in windows(&Window::whole(self.grid.shape()), size) {
-            let (patch, feed) = (self.read(&window).await?, self.clone());
-            let strip = [
-                (STRIP_PIXELS / window.m.len()).next_power_of_two().max(16),
-                window.m.len(),
-            ];
-            let draw = move |strip| {
-                drop(Tile::drawn(strip, feed.dtype, |canvas| {
-                    feed.draw(&*patch, canvas)
-                }))
-            };
-            let work = move || windows(&window, strip).for_each(draw);
-            self.intake.cpu.run(work).await;
-        }
-        Ok(Digest(self.statistics().checksum))
-    }
-
-    fn statistics(&self) -> Statistics {
-        let empty = Tally::new(Lattice::for_statistics(self.grid.shape()));
-        let statistics = std::mem::replace(
-            &mut *self.tally.lock().expect("no panic holds the lock"),
-            empty,
-        )
-        .finish();
-        let noise = self
-            .rounding
-            .get()
-            .copied()
-            .flatten()
-            .and_then(|rounding| rounding.noise);
-        Statistics {
-            rms: noise.unwrap_or(statistics.rms),
-            ..statistics
-        }
-    }
-}
-
-impl Intake {
-    /// The checksum that `offer` would have in a store of `dtype`, on `grid` and rounded to `step` unless that is 0.
-    pub async fn checksum(
-        self: &Arc<Self>,
-        offer: &Offer,
-        grid: Grid,
-        dtype: Dtype,
-        step: f64,
-    ) -> Result<Digest> {
-        let shape = grid.shape();
-        let mut feed = Feed::new(self, offer.clone(), Arc::new(grid), dtype, None, true);
-        feed.rounding =
-            OnceCell::new_with(Some((step > 0.0).then_some(Rounding { step, noise: None })));
-        let feed = Arc::new(feed);
-        let band = [shape[0], feed.rows_within(shape, self.spare())];
-        let _memory = self
-            .reserve(feed.memory_for(band) + offer.source.memory_when_open())
-            .await;
-        feed.checksum(band).await
     }
 }
