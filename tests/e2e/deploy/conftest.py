@@ -133,7 +133,7 @@ class Site:
         """A local copy of what is in the target bucket."""
         client, bucket = self.client("TARGET"), self.names["TARGET_BUCKET"]
         copy = Place(str(self.folder / secrets.token_hex(4)))
-        for entry in client.list_objects_v2(Bucket=bucket, Prefix=prefix)["Contents"]:
+        for entry in client.list_objects_v2(Bucket=bucket, Prefix=prefix).get("Contents", []):
             body = client.get_object(Bucket=bucket, Key=entry["Key"])["Body"].read()
             (copy / entry["Key"].removeprefix(prefix)).write(body)
         return copy
