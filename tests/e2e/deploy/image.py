@@ -4,13 +4,16 @@ import json
 import os
 import re
 import signal
+import ssl
 import statistics
 import subprocess
 from pathlib import Path
 
 import pytest
+import trustme
 from support.places import CREDENTIALS
 from support.program import Process, wait_until
+from support.proxy import Proxy
 from support.scenes import Gate, tile_upload
 from support.sky import write_series
 from support.stores import assert_store_holds
@@ -53,13 +56,20 @@ def test_it_is_small_and_not_root(tool, image):
     assert int(size) < 25e6 and user == "65532:65532"
 
 
-def test_host_names_resolve_and_the_certificates_are_found(tool, contained, s3, endpoint):
-    # The program does not start a client without certificates, even for plain HTTP.
-    check = ["check", s3, "--endpoint-url", endpoint.replace("127.0.0.1", "bucket.test")]
+def test_names_resolve_and_its_bundle_is_trusted(tool, contained, s3, endpoint, tmp_path):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("bucket.test").configure_cert(context)
+    bundle = "/etc/ssl/certs/ca-certificates.crt"
+    shipped = Path(os.environ["E2E_ROOTFS"] + bundle).read_bytes()
+    assert shipped.count(b"BEGIN CERTIFICATE") > 100
+    (tmp_path / "more.crt").write_bytes(shipped + authority.cert_pem.bytes())
+    proxy = Proxy(endpoint)
+    proxy.socket = context.wrap_socket(proxy.socket, server_side=True)
+    check = ["check", s3, "--endpoint-url", f"https://bucket.test:{proxy.server_port}"]
     host = "--add-host=bucket.test:127.0.0.1"
-    tool(*contained(host), *check)
-    hidden = contained(host, "--tmpfs=/etc/ssl:notmpcopyup")
-    tool(*hidden, *check, status=1).says("certificate")
+    with proxy:
+        assert "not trusted" in tool(*contained(host), *check, status=1).stdout
+        tool(*contained(host, f"--volume={tmp_path}/more.crt:{bundle}:ro"), *check)
 
 
 def test_it_stops_on_sigterm_as_process_1(tool, contained, s3, proxy, tmp_path):
@@ -92,7 +102,11 @@ def planes(s3, tmp_path):
 def test_the_default_memory_fits_a_smaller_limit(tool, contained, planes, s3):
     small = contained(memory="128m")
     tool(*small, "convert", planes, s3 / "fitted.zarr")
-    tool(*small, "verify", s3 / "fitted.zarr", "--against", planes)
+    tool(*small, "verify", s3 / "fitted.zarr")
+    # Whole planes need more than half of the small limit, and less than the usual default.
+    whole = ["convert", planes, s3 / "whole.zarr", "--chunk-lm", 0, "--no-sky-coords"]
+    tool(*small, *whole, status=2).says("give --memory")
+    tool(*contained(memory="1g"), *whole)
 
 
 def cost(command):

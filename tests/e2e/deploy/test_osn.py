@@ -60,7 +60,8 @@ recover STORE --publish
 convert SOURCE STORE --fill-gaps
 convert SOURCE STORE --rebuild --chunk-lm 32
 inspect STORE --sizes
-verify STORE --against SOURCE --repair
+convert SOURCE STORE --repair
+verify STORE --against SOURCE
 preview STORE OUT/preview.png
 export STORE OUT/fits
 copy STORE OUT/copy.zarr
