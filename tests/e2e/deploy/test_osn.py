@@ -1,5 +1,6 @@
 """docs/osn.md, followed as a new user would."""
 
+import json
 import re
 import urllib.error
 import urllib.request
@@ -80,4 +81,12 @@ def test_the_least_privilege_policies_are_enough_for_every_command(run, site):
     lines = COMMANDS.replace("SOURCE", source).replace("STORE", "OUT/night.zarr")
     for line in lines.replace("OUT", out).strip().splitlines():
         run(*line.split(), env=env)
+
+    # The job's objects are its own, until the public policy is merged in.
+    merged = json.loads(policy)
+    public = json.loads((site.folder / "deploy/osn/public-read.json").read_text())
+    merged["Statement"] += public["Statement"]
+    bucket = site.names["TARGET_BUCKET"]
+    site.client("TARGET").put_bucket_policy(Bucket=bucket, Policy=json.dumps(merged))
+    assert request(f"{site.endpoint}/{bucket}/public/copy.zarr/.zmetadata").status == 200
     assert_store_holds(site.download("public/copy.zarr/"), site.files)
