@@ -9,6 +9,7 @@ mod variables;
 use std::ffi::OsString;
 use std::io::Write;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, FromArgMatches, Parser};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -42,9 +43,26 @@ impl Cli {
         arguments: impl IntoIterator<Item = OsString>,
     ) -> Result<Self, clap::Error> {
         let mut definition = Self::definition();
-        let matches = definition.try_get_matches_from_mut(arguments);
+        let matches = definition
+            .try_get_matches_from_mut(arguments)
+            .map_err(without_urls);
         Self::from_arg_matches(&matches.map_err(|error| variables::explain(error, &definition))?)
     }
+}
+
+/// clap repeats what it cannot parse, and a URL may hold a password or a signature.
+fn without_urls(mut error: clap::Error) -> clap::Error {
+    for kind in [
+        ContextKind::InvalidValue,
+        ContextKind::InvalidArg,
+        ContextKind::InvalidSubcommand,
+    ] {
+        let text = error.get(kind).map(ToString::to_string).unwrap_or_default();
+        if let Some((scheme, _)) = text.split_once(":/") {
+            error.insert(kind, ContextValue::String(format!("{scheme}://...")));
+        }
+    }
+    error
 }
 
 /// Runs the program and returns its exit status.

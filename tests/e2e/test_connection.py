@@ -194,6 +194,12 @@ def test_an_untrusted_certificate_is_refused(run, s3, https, tmp_path):
     assert "missing.pem" in run("check", s3, "--endpoint-url", proxy.url, env=env, status=1).stderr
 
 
+@pytest.mark.parametrize("url", ["https://me:hush@[x/a.fits", "ftp://me:hush@127.0.0.1/a.fits"])
+def test_a_url_that_is_refused_is_not_repeated(run, tmp_path, url):
+    for args in (["convert", url, tmp_path / "out.zarr"], ["inspect", tmp_path, url], [url]):
+        assert "hush" not in run(*args, status=2).stderr
+
+
 def test_no_secret_or_signed_url_is_shown_or_stored(run, s3, https, tmp_path):
     """Over HTTPS with a private authority, with retries and failures in the log."""
     proxy, env = https
