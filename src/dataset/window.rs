@@ -1,4 +1,4 @@
-//! Reads a window of one plane of `SKY` within a known amount of memory.
+//! Reads windows of `SKY` within a known amount of memory.
 
 use std::sync::{Arc, Mutex};
 
@@ -22,17 +22,29 @@ impl Dataset {
 
     /// The tiles that cover `window`, and why any is missing. They are cropped along `l`.
     pub async fn window(&self, cell: Cell, window: &Window) -> Result<(Vec<Tile>, Option<Flaw>)> {
-        let tiles = Arc::new(Mutex::new(Vec::new()));
+        let (at_once, _) = self.fetches([window.l.len(), window.m.len()]);
+        let memory = at_once * self.scan_memory(Array::Sky);
+        Ok(self.windows(&[cell], window, memory).await?.remove(0))
+    }
+
+    /// Like [`Self::window`] for each of `cells`, reading each chunk once. `memory` is for the fetches.
+    pub async fn windows(
+        &self,
+        cells: &[Cell],
+        window: &Window,
+        memory: usize,
+    ) -> Result<Vec<(Vec<Tile>, Option<Flaw>)>> {
+        let tiles = Arc::new(Mutex::new(vec![Vec::new(); cells.len()]));
         let kept = tiles.clone();
         let keep = move |chunk: Decoded| {
             let mut kept = kept.lock().expect("no panic holds the lock");
-            kept.extend(chunk.into_tiles().into_iter().map(|(_, tile)| tile));
+            for (at, tile) in chunk.into_tiles() {
+                kept[at].push(tile);
+            }
         };
-        let (at_once, _) = self.fetches([window.l.len(), window.m.len()]);
-        let memory = at_once * self.scan_memory(Array::Sky);
-        let mut flaws = self.scan(Array::Sky, &[cell], window, memory, keep).await?;
+        let flaws = self.scan(Array::Sky, cells, window, memory, keep).await?;
         let tiles = std::mem::take(&mut *tiles.lock().expect("no panic holds the lock"));
-        Ok((tiles, flaws.remove(0)))
+        Ok(tiles.into_iter().zip(flaws).collect())
     }
 
     /// How many chunks a window touches along one side, if it is one of a row of equal windows.

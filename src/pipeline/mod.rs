@@ -10,6 +10,7 @@ mod relay;
 mod shape;
 mod stack;
 mod tables;
+mod together;
 mod unit;
 mod writer;
 

@@ -122,16 +122,15 @@ impl Stack {
         window: Window,
         memory: Arc<Option<OwnedSemaphorePermit>>,
     ) -> Result<Arc<Band>> {
-        let reads = self
-            .layers
-            .iter()
-            .filter(|_| self.relay.is_none())
-            .map(|layer| self.read_layer(writer, layer, &window))
-            .collect_vec();
-        let mut painters: BTreeMap<_, _> = stream::iter(reads)
-            .buffer_unordered(self.shape.reads)
-            .try_collect()
-            .await?;
+        let mut painters = match self.read_together(&window).await? {
+            Some(painters) => painters,
+            None => {
+                let layers = self.layers.iter().filter(|_| self.relay.is_none());
+                let reads = layers.map(|layer| self.read_layer(writer, layer, &window));
+                let reads = stream::iter(reads.collect_vec()).buffer_unordered(self.shape.reads);
+                reads.try_collect().await?
+            }
+        };
         let which = if self.tiling.array == Array::Declination {
             Coordinate::Declination
         } else {

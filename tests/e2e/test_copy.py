@@ -50,7 +50,7 @@ def test_a_mirror_does_not_decode(run, build, local, tmp_path):
     source = build(write_series(tmp_path), "--codec", "none")
     damage.flip_a_bit(damage.chunks(source, "SKY"))
     run("copy", source, local / "mirror.zarr", "--shards")
-    run("verify", local / "mirror.zarr", status=1).says("checksum")
+    assert "checksum" in run("verify", local / "mirror.zarr", status=1).stdout
 
     run("convert", tmp_path, source, "--repair")
     assert (
@@ -154,8 +154,17 @@ def test_there_and_back(run, build, local, tmp_path, flags):
 def test_a_small_budget_reads_chunks_in_parts(run, build, local, tmp_path, flags):
     files = write_series(tmp_path, steps=4, subbands=3, size=(1030, 1024))
     source, target = build(files, "--no-sky-coords", *flags), local / "out.zarr"
-    chunks = ["--chunks", "time=4,frequency=-1,l=128,m=128"]
+    chunks = ["--chunks", "time=4,frequency=-1,l=128,m=128", "--shards", "none"]
     report = run("copy", source, target, *chunks, "--memory", "16MiB", "--json").json
+    assert_identical(source, target)
+    assert report["bytes_read"] < 1.1 * sum(source.sizes().values())
+
+
+def test_a_chunk_of_many_planes_is_read_once(run, build, local, tmp_path):
+    files = write_series(tmp_path, steps=4, subbands=3, size=128)
+    del files[4]
+    source, target = build(files, *LIGHT_CURVE, "--codec", "zstd"), local / "out.zarr"
+    report = run("copy", source, target, "--codec", "blosc", "--json").json
     assert_identical(source, target)
     assert report["bytes_read"] < 1.1 * sum(source.sizes().values())
 
