@@ -1,15 +1,19 @@
 """Work on a store that exists: copying, checking, exporting and reading it."""
 
 import os
+import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
 import inputs
+import numpy as np
+from astropy.io import fits
 from convert_cases import BARE, Case
 from measure import Row, Usage, race
 from rig import Rig
+from support import sky
 from support.places import Place
 from support.proxy import Proxy
 
@@ -24,7 +28,15 @@ def build(rig: Rig, files: Path, *flags: object) -> Place:
 
 def thirty_two_steps(rig: Rig, subbands: int) -> Place:
     template = inputs.first(rig.sky(rig.folder / "one", 1, 1, rig.side // 2))
-    return build(rig, inputs.link(template, rig.folder / "in", 32, subbands), BARE)
+    data = fits.getdata(template).squeeze()
+    for step in range(32):
+        # Equal planes would compress to almost nothing where they share a chunk.
+        for subband in range(subbands):
+            shift = 131 * (step * subbands + subband)
+            sky.write_snapshot(rig.folder / "in", step, subband, data=np.roll(data, shift, (0, 1)))
+        store = build(rig, rig.folder / "in", BARE)
+        shutil.rmtree(rig.folder / "in")
+    return store
 
 
 def rechunk(rig: Rig) -> Iterator[Row]:
@@ -87,13 +99,13 @@ def layouts(rig: Rig) -> Iterator[Row]:
         rig.ours("copy", source, store, *flags)()
         stored = sum(store.sizes().values())
         with Proxy(str(store.endpoint), latency=0.02) as proxy:
-            sky = Place(store.url, proxy.url).open().SKY.variable
+            pixels = Place(store.url, proxy.url).open().SKY.variable
             for read, selection in reads.items():
                 times = []
                 for _ in range(rig.rounds):
                     proxy.log.clear()
                     start = time.perf_counter()
-                    sky.isel(selection).load()
+                    pixels.isel(selection).load()
                     times.append(time.perf_counter() - start)
                 size = sum(request.downloaded for request in proxy.log)
                 note = f"{len(proxy.log)} requests, {size / 1e6:.1f} MB"

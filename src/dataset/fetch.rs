@@ -17,7 +17,7 @@ const RUN_BYTES: usize = 4 << 20;
 /// Leaving out fewer bytes of a chunk than this is not worth a second request.
 const WORTH_SKIPPING: usize = 2 << 20;
 /// A part is whole blocks, and so may begin and end with nearly a block that is not wanted.
-const PART_MARGIN: usize = 512 << 10;
+const PART_MARGIN: usize = 1 << 20;
 
 /// The most bytes of pixels in one fetch.
 pub(super) fn most_bytes(tiling: &Tiling) -> usize {

@@ -89,8 +89,9 @@ impl<'a> Draft<'a> {
         // A mirror holds nothing of its own, and follows its source's rebuild.
         let marks = old.and_then(|old| old.mirror).zip(request.mirror);
         let follows = marks.is_some_and(|(had, now)| had.id == now.id && had.epoch < now.epoch);
-        let rebuild = (rules.policy.rebuild || follows)
-            .then(|| Digest::of(&(request.identities(), &rules.layout, &rules.grouping)));
+        let options = (&rules.layout, &rules.grouping, request.mirror);
+        let rebuild =
+            (rules.policy.rebuild || follows).then(|| Digest::of(&(request.identities(), options)));
         let resumes = |journal: &Journal| {
             rebuild.is_none_or(|plan| {
                 journal
@@ -103,7 +104,7 @@ impl<'a> Draft<'a> {
         // A delete cannot be fenced, so no run deletes that was not told to.
         if kept.is_some_and(|journal| journal.to_clear().is_some())
             && rebuild.is_none()
-            && request.mirror.is_none()
+            && marks.is_none_or(|(had, now)| had != now)
         {
             return Err(
                 Error::new(ErrorKind::Retryable, format!("{name} is being rebuilt"))

@@ -185,12 +185,14 @@ impl Feed {
         let mut tiles = Vec::new();
         for piece in windows(window, [window.l.len(), rows]) {
             let (patch, dtype) = (self.read(&piece).await?, self.dtype);
-            tiles.push(
-                self.intake
-                    .cpu
-                    .run(move || Tile::drawn(piece, dtype, |canvas| patch.draw(canvas)))
-                    .await,
-            );
+            // A store gives just the rows along `l` that are asked for, of whole chunks along `m`.
+            let is_whole = |at: usize| at.is_multiple_of(self.grain()[1]);
+            if self.unchanged().is_some() && is_whole(piece.m.start) && is_whole(piece.m.end) {
+                tiles.push(patch);
+                continue;
+            }
+            let crop = move || Tile::drawn(piece, dtype, |canvas| patch.draw(canvas));
+            tiles.push(Arc::new(self.intake.cpu.run(crop).await));
         }
         Ok(Arc::new(Mosaic(tiles)))
     }
