@@ -15,7 +15,6 @@ use crate::Result;
 use crate::commit::{Claim, Fence};
 use crate::dataset::{Array, Cell, Layout, Tiling};
 use crate::plan::{Placed, Step};
-use crate::sky::Grid;
 use crate::source::Stored;
 
 /// `steps`, which are in order, cut into the runs that share objects.
