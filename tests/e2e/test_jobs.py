@@ -22,7 +22,7 @@ def test_tasks_in_any_order_give_the_store_of_one_run(run, target, layout, local
     files.append(write_snapshot(tmp_path, 9, 2))
     command = ["convert", tmp_path, target, *layout, "--json", "--task"]
     waiting = run(*command, "1/3")
-    assert waiting.json["steps_visible"] == 0 and "wait" in waiting.noticed
+    assert waiting.json["steps_visible"] == 0 and "earlier tasks" in waiting.noticed
     assert run(*command, "1/3").json["planes_written"] == 0
     reports = [waiting.json, run(*command, "0/3").json]
     assert visible_steps(target) == sum(report["steps_written"] for report in reports)
