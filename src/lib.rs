@@ -76,7 +76,8 @@ mod source;
 #[doc(hidden)]
 pub mod plan;
 
-mod commit;
+#[doc(hidden)]
+pub mod commit;
 
 mod pipeline;
 

@@ -200,7 +200,14 @@ impl Schedule {
             commands.push(if coin() { Command::Publish } else { release });
         }
         if start.is_claimed() && (is_peaceful || coin()) {
-            commands.push(Command::Convert(start.creator()));
+            // If it gives its claim back, others may take the start of the axes.
+            let mut creator = start.creator();
+            creator.policy = if is_peaceful {
+                lenient
+            } else {
+                Policy::default()
+            };
+            commands.push(Command::Convert(creator));
         }
         Self {
             start,
