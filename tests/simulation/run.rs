@@ -115,6 +115,7 @@ async fn carry_on(schedule: &Schedule, bucket: &Shared) -> Result<(), Breach> {
             step: STEPS,
             ..File::default()
         }],
+        format: schedule.start.shape.format(),
         ..Convert::default()
     };
     last.policy.allow_unsorted = true;
@@ -231,6 +232,7 @@ async fn call(client: &Client, command: &Command) -> Result<(), Error> {
         .shape
         .map(|shape| shape.options())
         .unwrap_or_default();
+    options.rules.layout.zarr_format = Some(convert.format);
     commands::convert(&[at(INPUT)], &at(STORE), &options, &client.monitor)
         .await
         .map(drop)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::{bool as coin, choice, usize as among};
-use fits2zarr::dataset::JOURNAL_KEY;
+use fits2zarr::dataset::{Format, JOURNAL_KEY};
 use fits2zarr::plan::Policy;
 use itertools::{Itertools, iproduct};
 
@@ -28,6 +28,8 @@ pub struct Convert {
     /// The index and the count.
     pub task: Option<(usize, usize)>,
     pub shape: Option<Shape>,
+    /// One for the whole schedule: a rebuild into the other format is not fenced.
+    pub format: Format,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -108,6 +108,7 @@ impl Start {
         Convert {
             files: vec![File::default()],
             shape: (self.stage == Stage::Empty).then_some(self.shape),
+            format: self.shape.format(),
             ..Convert::default()
         }
     }
