@@ -23,7 +23,7 @@ def floor(args: argparse.Namespace) -> None:
                 )
 
     if not args.source.startswith("s3://"):
-        os.mkdir(args.target)
+        os.makedirs(args.target, exist_ok=True)
         list(ThreadPoolExecutor(args.threads).map(copy_file, os.listdir(args.source)))
         return
 
