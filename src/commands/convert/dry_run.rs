@@ -7,7 +7,7 @@ use clap::Args;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::gather::{Gathered, Gatherer, InputOptions};
+use super::gather::{Gathered, Gatherer, InputOptions, skippable};
 use super::saved::SavedPlan;
 use super::store_location;
 use crate::commands::writing::{Session, Strictness, late_error};
@@ -125,7 +125,7 @@ pub async fn plan(
         for (_, error) in bad {
             match options.input.skip_bad {
                 true => report.notices.add("skipped as bad", error.message()),
-                false => report.problems.push(error),
+                false => report.problems.push(skippable(error)),
             }
         }
         let mut request = Request {

@@ -54,6 +54,13 @@ pub struct Gathered {
     pub notices: Notices,
 }
 
+/// Why a file cannot be read, with the way round it after its own remedy.
+pub fn skippable(error: Error) -> Error {
+    let remedy = error.help().unwrap_or("mend the file");
+    let help = format!("{remedy}; or go on without it, with --skip-bad");
+    error.with_help(help)
+}
+
 /// Looks for files, once or again and again.
 pub struct Gatherer<'a> {
     pub finder: Finder,

@@ -14,7 +14,7 @@ use clap::Args;
 
 pub use self::dry_run::{PlanOptions, PlanReport, plan};
 pub use self::gather::InputOptions;
-use self::gather::{Gathered, Gatherer};
+use self::gather::{Gathered, Gatherer, skippable};
 use self::saved::SavedPlan;
 pub use self::task::Task;
 use super::writing::{Session, Strictness, WriteReport, gracefully, open_target};
@@ -213,7 +213,8 @@ async fn store(
         );
     }
     session.notify(notices);
-    problems.extend(session.triage(bad.into_iter().map(|(_, error)| error).collect()));
+    let bad = bad.into_iter().map(|(_, error)| skippable(error));
+    problems.extend(session.triage(bad.collect()));
 
     let mut request = options.request();
     for source in sources {
