@@ -44,7 +44,7 @@
 //! };
 //! let chunks = normalize_chunks(&"time=1,...=4MiB".parse()?, &template, false, None)?;
 //! assert_eq!(chunks, [1, 1024, 1024]);
-//! # fits2zarr::Result::Ok(())
+//! # Ok::<(), fits2zarr::Error>(())
 //! ```
 
 mod error;

@@ -101,7 +101,10 @@ impl Bucket {
             Some(bytes) => self.objects.insert(key.into(), bytes),
             None => self.objects.remove(key),
         };
-        let verdict = self.promises.after_change(&self.objects, key);
-        self.report(verdict);
+        // A breach can leave the view half read.
+        if self.breach.is_none() {
+            let verdict = self.promises.after_change(&self.objects, key);
+            self.report(verdict);
+        }
     }
 }

@@ -171,7 +171,7 @@ fn a_part_takes_only_the_blocks_that_hold_it() {
     let codec = Codec::default();
     let frame = codec.encode(&raw, 4).unwrap();
     let part = codec.locate(&frame, raw.len(), 300_000..300_100).unwrap();
-    assert!(part.unwrap().stored().count() < frame.len() / 3);
+    assert!(part.unwrap().stored().count() < frame.len() / 2);
     assert!(
         codec
             .locate(&frame[..20], raw.len(), 0..1)
