@@ -1,5 +1,6 @@
 """The main job: snapshots become a store that readers open."""
 
+import contextlib
 import json
 import os
 import pty
@@ -206,10 +207,14 @@ def test_a_terminal_gets_a_progress_bar(binary, s3, endpoint, tmp_path):
     with Proxy(endpoint, latency=0.15) as proxy:
         command = [binary, "convert", tmp_path, str(s3 / "out.zarr"), "--endpoint-url", proxy.url]
         env = {**os.environ, "TERM": "xterm"}
-        subprocess.run(command, stderr=terminal, env=env, check=True, timeout=120)
-    os.set_blocking(screen, False)
-    shown = os.read(screen, 1 << 16).decode(errors="replace")
+        process = subprocess.Popen(command, stderr=terminal, env=env)
+        os.close(terminal)
+        shown = ""
+        # A terminal that nobody reads fills up. Reading fails once the program has closed it.
+        with contextlib.suppress(OSError):
+            while drawn := os.read(screen, 1 << 16):
+                shown += drawn.decode(errors="replace")
+        assert process.wait() == 0, shown
     os.close(screen)
-    os.close(terminal)
     assert "/s" in shown and "left" in shown
     assert (s3 / "out.zarr").open().time.values[-1] == pytest.approx(sky.mjd(1), abs=1e-8)

@@ -273,7 +273,9 @@ def test_a_callback_that_raises_stops_the_run(files, local):
 
 def test_ctrl_c_and_other_threads(python, files, local):
     script = """
-import fits2zarr, os, sys, threading, time
+import fits2zarr, os, signal, sys, threading, time
+# A shell starts its background jobs with Ctrl-C ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 def notice():
     while not os.path.exists(sys.argv[2] + "/SKY/1.0.0.0.0"):
         time.sleep(0.05)
