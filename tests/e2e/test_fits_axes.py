@@ -202,3 +202,17 @@ def test_axes_without_meaning_are_named(bench, lengths, axes, cards, words):
 def test_a_position_velocity_diagram_is_not_an_image(bench):
     hdu = fits.PrimaryHDU(noise(7, 5), header([RA, FREQ, DEC]))
     assert "not an image of the sky" in bench.refuse(bench.save(hdu))
+
+
+def test_pixels_that_scale_with_the_channel_are_refused_where_that_shows(bench):
+    cube, cards = noise(7, 5, 3), {"CELLSCAL": "1/F"}
+    assert bench.convert(bench.write(cube, cards=cards)).sizes["frequency"] == 3
+    wide = bench.write(cube, [RA, DEC, FREQ | {"CDELT": 2e8}], cards)
+    assert "0.9 pixels apart" in bench.refuse(wide)
+
+
+def test_the_scale_may_be_shared_between_cdelt_and_pc(bench):
+    axes = [RA | {"CDELT": 2.0}, DEC | {"CDELT": 2.0}, FREQ]
+    store = bench.convert(bench.write(axes=axes, cards={"PC1_1": -0.01, "PC2_2": 0.02}))
+    np.testing.assert_allclose(np.degrees(np.diff(store.l)), -0.02)
+    np.testing.assert_allclose(np.degrees(np.diff(store.m)), 0.04)

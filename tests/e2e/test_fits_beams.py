@@ -93,3 +93,14 @@ def test_a_lost_table_or_that_of_another_cube_is_reported(bench, rows):
     store = bench.convert(bench.write(noise(7, 5, 2), cards={"CASAMBM": True}, after=after))
     assert_beams(store, [NONE, NONE])
     assert "beams" in bench.notices
+
+
+def test_rows_that_all_have_one_channel_count_in_order(bench):
+    table = beams_table([(3600 * size, 1800, 5, 0, 0) for size in (1, 2, 3)])
+    store = bench.convert(bench.write(noise(7, 5, 3), after=[table]))
+    assert_beams(store, [[size, 0.5, 5] for size in (1, 2, 3)])
+
+
+def test_two_beams_for_one_channel_are_refused(bench):
+    table = beams_table([(3, 2, 5, 0, 0), (4, 2, 5, 1, 0), (5, 2, 5, 1, 0)])
+    assert "two rows" in bench.refuse(bench.write(noise(7, 5, 2), after=[table]))

@@ -168,3 +168,13 @@ def test_a_cube_larger_than_memory_streams(bench, binary, layout):
     sky = xr.open_zarr(store, chunks=None).SKY
     for plane in range(planes):
         np.testing.assert_array_equal(sky[0, plane, 0], cube[plane].T)
+
+
+@pytest.mark.filterwarnings("ignore::astropy.io.fits.verify.VerifyWarning")
+def test_blank_hides_no_quantised_float(bench):
+    """astropy reads these with NaNs, as does CFITSIO."""
+    data = noise(64, 64)
+    image = fits.CompImageHDU(data, header(cards={"BLANK": -1}), quantize_level=4)
+    file = bench.save(fits.PrimaryHDU(), image)
+    assert np.isnan(fits.getdata(file)).any()
+    np.testing.assert_allclose(bench.convert(file).SKY.squeeze().T, data, atol=0.3)

@@ -113,3 +113,10 @@ def test_time_axes(bench, axis, cards, first):
 def test_seconds_from_an_unknown_epoch_are_refused(bench):
     unix = {"CTYPE": "TIME", "CRVAL": 1.7e9, "CRPIX": 1.0, "CDELT": 60.0}
     assert "MJDREF" in bench.refuse(bench.write(noise(7, 5, 3), [RA, DEC, unix, FREQ]))
+
+
+@pytest.mark.parametrize("clock", ["05h06m07s", "05-06-07", 5.1])
+def test_an_unreadable_time_of_day_is_not_midnight(bench, clock):
+    file = bench.write(cards={"DATE-OBS": "2021-03-04", "TIME-OBS": clock})
+    assert "TIME-OBS" in bench.refuse(file)
+    assert_times(bench.convert(file, "--time", DATE), Time(DATE))

@@ -43,9 +43,11 @@ pub fn read(header: &Header, axes: [usize; 2], units: [f64; 2]) -> Result<([f64;
             }
         },
     };
-    // astropy writes a CD matrix as PC with a CDELT of 1, which is not the size of a pixel.
+    // astropy writes a CD matrix as PC with a CDELT of 1, or of N after binning by N.
     let (steps, rest) = split(scaled(pc, cdelt));
-    let pc_scales = cdelt == [1.0; 2] && steps.iter().any(|step| (step.abs() - 1.0).abs() > 1e-6);
+    let area = (pc[0][0] * pc[1][1] - pc[0][1] * pc[1][0]).abs();
+    let pc_scales = (area - 1.0).abs() > 1e-3
+        || cdelt == [1.0; 2] && steps.iter().any(|step| (step.abs() - 1.0).abs() > 1e-6);
     let placeholder = cdelt.iter().any(|step| step.abs() < LEAST_STEP);
     Ok(if pc_scales || placeholder {
         (steps, rest)

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::beams::{self, Beams};
-use crate::fits::columns::Columns;
+use crate::fits::columns::{Column, Columns};
 use crate::fits::encoding::count;
 use crate::fits::{Header, units};
 use crate::{Error, Result};
@@ -39,11 +41,16 @@ fn rows(header: &Header, data: &[u8]) -> Result<Beams> {
 
     let mut beams = BTreeMap::new();
     let mut extent = ["NCHAN", "NPOL"].map(|key| count(header, key).unwrap_or(1).max(1));
-    let rows = data.chunks_exact(count(header, "NAXIS1")?);
-    for (index, row) in rows.take(count(header, "NAXIS2")?).enumerate() {
+    let rows = (data.chunks_exact(count(header, "NAXIS1")?)).take(count(header, "NAXIS2")?);
+    let value = |column: Option<Column>, row| column.map_or(0.0, |column| column.float(row));
+    // Early versions of spectral-cube wrote a CHAN of 0 in every row.
+    let mut places = (rows.clone()).map(|row| [channel, polarization].map(|it| value(it, row)));
+    let is_numbered = rows.len() == 1 || !places.all_equal();
+    let channel = channel.filter(|_| is_numbered);
+    for (index, row) in rows.enumerate() {
         let place = [
             channel.map_or(index as f64, |column| column.float(row)),
-            polarization.map_or(0.0, |column| column.float(row)),
+            value(polarization, row),
         ];
         if !place.iter().all(|at| (0.0..u32::MAX.into()).contains(at)) {
             return Err(Error::input(format!(
@@ -53,7 +60,12 @@ fn rows(header: &Header, data: &[u8]) -> Result<Beams> {
         let place = place.map(|at| at as usize);
         extent = [0, 1].map(|axis| extent[axis].max(place[axis] + 1));
         let degrees = angles.map(|(column, degrees)| column.float(row) * degrees);
-        beams.insert(place, beams::from_degrees(degrees));
+        let beam = beams::from_degrees(degrees);
+        if beams.insert(place, beam).is_some_and(|other| other != beam) {
+            return Err(Error::input(format!(
+                "two rows have CHAN and POL {place:?}"
+            )));
+        }
     }
     Ok(Beams { extent, beams })
 }

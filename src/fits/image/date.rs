@@ -43,7 +43,10 @@ pub fn observed(header: &Header) -> Result<Mjd, String> {
         }
     }
     match (midnight, header.text("DATE-OBS")) {
-        (Some(day), _) => Ok(scale(header)?.moment_to_utc(day.into())),
+        (Some(day), _) => match header.text("TIME-OBS").filter(|text| !text.is_empty()) {
+            Some(text) => Err(format!("TIME-OBS is {text:?}, which is no time of day")),
+            None => Ok(scale(header)?.moment_to_utc(day.into())),
+        },
         (None, Some(text)) if !text.is_empty() => Err(format!(
             "DATE-OBS is {text:?}, which is no date from 1900 to 2199"
         )),

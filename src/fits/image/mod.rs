@@ -21,9 +21,9 @@ pub use self::name::{Product, has_fits_suffix, product_of};
 pub use self::note::Note;
 use super::encoding::count;
 use super::{Encoding, Hdu, Header, Sample, Scanner, read_grid};
-use crate::Result;
 use crate::sky::{Beam, Dtype, Grid, Hertz, Mjd, Stokes};
 use crate::storage::File;
+use crate::{Error, Result};
 
 /// Where a plane's time comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -97,6 +97,7 @@ pub async fn describe(file: &File, options: &Options) -> Result<Image> {
 
     let mut notes = Vec::new();
     let labels = labels::read(&header, &axes, file.name(), options, &mut notes)?;
+    refuse_scaled_cells(&header, &grid, &labels.frequencies)?;
     // A cube of times keeps its beams as a cube of frequencies does.
     let channel_axis = [axes.spectral(), axes.time()]
         .into_iter()
@@ -134,6 +135,23 @@ pub async fn describe(file: &File, options: &Options) -> Result<Image> {
         value_bytes,
         notes,
     })
+}
+
+/// MIRIAD can shrink the pixels of a cube with its wavelength, so that each channel has a grid of its own.
+fn refuse_scaled_cells(header: &Header, grid: &Grid, frequencies: &[Hertz]) -> Result<()> {
+    let (first, last) = (frequencies[0].0, frequencies[frequencies.len() - 1].0);
+    let reach = |axis: usize| {
+        let origin = grid.wcs().crpix[axis];
+        (origin - 1.0).max(grid.shape()[axis] as f64 - origin)
+    };
+    let shift = (first - last).abs() / first.min(last) * reach(0).max(reach(1));
+    if shift > 0.5 && header.text("CELLSCAL").as_deref() == Some("1/F") {
+        return Err(Error::input(format!(
+            "CELLSCAL is '1/F', so the edges of its channels lie up to {shift:.1} pixels apart"
+        ))
+        .with_help("give all channels one pixel size with MIRIAD's `regrid options=noscale`"));
+    }
+    Ok(())
 }
 
 /// The grid of a plane's header as the store holds it.

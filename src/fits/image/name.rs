@@ -76,7 +76,7 @@ fn stamp(mut rest: &str) -> Option<Mjd> {
     Some(Mjd::from_calendar(moment)).filter(|time| time.is_plausible())
 }
 
-/// The frequency in a name such as `41MHz` or `1p4GHz`. A range, or two frequencies, give none.
+/// The frequency in a name such as `41MHz` or `1p4GHz`. A range, two frequencies or a doubt give none.
 pub fn frequency(name: &str) -> Option<Hertz> {
     let name = name.to_ascii_lowercase();
     let mut found = Vec::new();
@@ -94,7 +94,11 @@ pub fn frequency(name: &str) -> Option<Hertz> {
             .is_ok_and(|low: f64| value / 4.0 < low && low < value)
             && !word.ends_with(char::is_alphabetic)
             && !lower.starts_with("00");
-        if is_range {
+        // In `M87.74MHz` the point may end a word.
+        let label = front.rsplit(|letter: char| !letter.is_alphabetic()).next();
+        let is_doubtful =
+            before[front.len()..].contains('.') && !matches!(label, Some("" | "f" | "freq" | "nu"));
+        if is_range || is_doubtful {
             return None;
         }
         found.push(format!("{number}{}", &name[at - 1..at + 2]).parse().ok()?);
@@ -166,6 +170,10 @@ mod tests {
             ("41MHz/41MHz.fits", Some(41e6)),
             ("mosaic_170-231MHz.fits", None),
             ("41MHz_width_4MHz.fits", None),
+            ("3C286.1420MHz.fits", None),
+            ("M87.74MHz.fits", None),
+            ("M87_87.74MHz.fits", Some(87.74e6)),
+            ("freq87.74MHz.fits", Some(87.74e6)),
             ("0MHz.fits", None),
             ("éMHz.fits", None),
         ] {

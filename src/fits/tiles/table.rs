@@ -10,6 +10,9 @@ use crate::fits::columns::{Column, Columns};
 use crate::fits::encoding::count;
 use crate::{Error, Result};
 
+/// Quantising keeps the integers up to this one free to stand for NaN.
+const NULL_VALUE: i64 = -2_147_483_647;
+
 /// No codec needs more for a pixel, or for what surrounds the pixels of a tile.
 const MOST_PIXEL_BYTES: u64 = 10;
 const MOST_FRAMING_BYTES: u64 = 1024;
@@ -66,6 +69,9 @@ impl Table {
         let columns = Columns::new(header).map_err(|error| bad(error.message()))?;
         let find =
             |name, letters| (columns.find(name, letters)).map_err(|error| bad(error.message()));
+        // MIRIAD gives floats a BLANK of -1, which is an ordinary value once they are quantised.
+        let is_float = header.integer("ZBITPIX").is_some_and(|bits| bits < 0);
+        let inherited = (header.integer("BLANK")).filter(|&blank| !is_float || blank <= NULL_VALUE);
         let table = Self {
             row_bytes,
             rows,
@@ -80,7 +86,7 @@ impl Table {
             blank_column: find("ZBLANK", b"IJK")?,
             scale: header.try_float("ZSCALE")?,
             zero: header.try_float("ZZERO")?,
-            blank: header.try_integer("ZBLANK")?.or(header.integer("BLANK")),
+            blank: header.try_integer("ZBLANK")?.or(inherited),
         };
         if table.tiles[0].is_none() {
             return Err(bad("it has no COMPRESSED_DATA column"));
