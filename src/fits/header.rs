@@ -272,6 +272,11 @@ impl Header {
         Some(String::from_utf8(text).expect("cards hold only ASCII"))
     }
 
+    /// Whether [`Self::to_text`] keeps every card at this `width`.
+    pub fn fits_whole(&self, width: usize) -> bool {
+        self.cards.len() * (WIDTH + 1) <= width.saturating_add(1)
+    }
+
     /// The room that [`Self::to_text`] needs for the value cards and for all, once `dropped` of the
     /// value cards have gone and `added` have come.
     pub(super) fn text_lengths(&self, dropped: usize, added: usize) -> [usize; 2] {

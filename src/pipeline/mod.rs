@@ -3,7 +3,9 @@
 //! A [`Writer`] claims steps and cuts them into stacks: the planes that share objects. A stack is
 //! cut into jobs, which run at once as far as the budget allows. Finished steps are committed in order.
 
+mod band;
 pub mod chunk;
+mod entry;
 mod feed;
 mod intake;
 mod relay;

@@ -19,8 +19,7 @@ impl Stack {
         window: &Window,
     ) -> Result<Option<BTreeMap<Cell, Painter>>> {
         let planes: Option<Vec<_>> = self.layers.iter().map(|it| it.feed.unchanged()).collect();
-        let Some(planes @ [first, _, ..]) = planes.as_deref().filter(|_| self.relay.is_none())
-        else {
+        let Some(planes @ [first, _, ..]) = planes.as_deref() else {
             return Ok(None);
         };
         let dataset = &first.origin.dataset;

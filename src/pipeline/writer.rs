@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::tables::Backlog;
 use super::{Intake, unit};
 use crate::commit::{Claim, Hold, Ledger};
-use crate::dataset::{Cell, Entry, Journal, Layout};
+use crate::dataset::{Array, Cell, Entry, Journal, Layout};
 use crate::plan::{Basis, Plan, Step};
 use crate::report::Notices;
 use crate::source::{Offer, Source};
@@ -19,7 +19,7 @@ use crate::storage::Store;
 use crate::{Error, ErrorKind, Monitor, Result};
 
 /// A lone writer claims about this much at a time.
-const CLAIM_BYTES: usize = 1 << 30;
+const CLAIM_BYTES: u64 = 1 << 30;
 const CLAIM_PLANES: usize = 256;
 /// How long a finished step waits for others to share its commit.
 const COMMIT_INTERVAL: Duration = Duration::from_secs(2);
@@ -102,8 +102,8 @@ impl Writer {
     /// Writes and commits the steps of `plan`, whose store has been prepared.
     pub async fn write(self: &Arc<Self>, plan: &Plan) -> Result<()> {
         let Basis { start, .. } = &plan.basis;
-        self.monitor
-            .expect((plan.planes() * plane_bytes(&start.layout)) as u64);
+        let plane_bytes = start.layout.tiling(Array::Sky).plane_bytes();
+        self.monitor.expect(plan.planes() as u64 * plane_bytes);
         self.run(Rights::ToClaim(plan), &start.layout, &plan.appends)
             .await?;
         if plan.amendments.is_empty() {
@@ -303,13 +303,10 @@ impl Writer {
     }
 }
 
-fn plane_bytes(layout: &Layout) -> usize {
-    layout.grid.shape().iter().product::<usize>() * layout.dtype.size()
-}
-
 /// How many of `steps` to claim next: whole units, and at least one.
 fn batch_length(steps: &[Step], layout: &Layout) -> usize {
-    let enough = (CLAIM_BYTES / plane_bytes(layout)).clamp(1, CLAIM_PLANES);
+    let plane_bytes = layout.tiling(Array::Sky).plane_bytes();
+    let enough = ((CLAIM_BYTES / plane_bytes) as usize).clamp(1, CLAIM_PLANES);
     let (mut length, mut planes) = (0, 0);
     for unit in unit::units(steps, layout) {
         length += unit.len();
