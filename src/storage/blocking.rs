@@ -1,8 +1,10 @@
 //! Keeps blocking calls off the async threads.
 
-use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::panic::resume_unwind;
+use std::sync::{Arc, LazyLock};
+
+use tokio::runtime::{Builder, Runtime};
+use tokio_util::task::AbortOnDropHandle;
 
 /// Enough to hide a network file system's latency, and few enough that copies from the page cache do not thrash.
 static THREADS: LazyLock<usize> = LazyLock::new(|| {
@@ -11,16 +13,32 @@ static THREADS: LazyLock<usize> = LazyLock::new(|| {
         .max(8)
 });
 
-/// A queue served by a bounded number of tokio's blocking threads.
+/// A queue served by a bounded number of threads, which start on demand.
 ///
-/// A semaphore would be shorter, but a waiting future that its owner stops polling would keep its permit.
-#[derive(Clone, Default)]
-pub(super) struct Blocking(Arc<Mutex<Queue>>);
+/// The caller's own pool has no such bound: over hours it gathers threads, each with an allocator's cache.
+#[derive(Clone)]
+pub(super) struct Blocking(Arc<Pool>);
 
-#[derive(Default)]
-struct Queue {
-    jobs: VecDeque<Box<dyn FnOnce() + Send>>,
-    threads: usize,
+/// A runtime of which only the blocking threads are used.
+struct Pool(Option<Runtime>);
+
+impl Default for Blocking {
+    fn default() -> Self {
+        let runtime = Builder::new_current_thread()
+            .max_blocking_threads(*THREADS)
+            .thread_name("blocking")
+            .build()
+            .expect("a runtime without drivers asks nothing of the system");
+        Self(Arc::new(Pool(Some(runtime))))
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
 }
 
 impl Blocking {
@@ -29,40 +47,13 @@ impl Blocking {
         &self,
         work: F,
     ) -> impl Future<Output = T> + use<T, F> {
-        let (sender, receiver) = tokio::sync::oneshot::channel();
-        let mut queue = self.queue();
-        queue.jobs.push_back(Box::new(move || {
-            if !sender.is_closed() {
-                drop(sender.send(catch_unwind(AssertUnwindSafe(work))));
-            }
-        }));
-        if queue.threads < *THREADS {
-            queue.threads += 1;
-            drop(queue);
-            let this = self.clone();
-            tokio::task::spawn_blocking(move || {
-                while let Some(job) = this.next() {
-                    job();
-                }
-            });
+        let pool = self.0.clone();
+        let runtime = pool.0.as_ref().expect("only dropping takes the runtime");
+        let job = AbortOnDropHandle::new(runtime.spawn_blocking(work));
+        async move {
+            let _alive = pool;
+            job.await
+                .unwrap_or_else(|failure| resume_unwind(failure.into_panic()))
         }
-        async {
-            match receiver.await {
-                Ok(result) => result.unwrap_or_else(|panic| resume_unwind(panic)),
-                // The runtime is shutting down, and is about to drop this task too.
-                Err(_) => std::future::pending().await,
-            }
-        }
-    }
-
-    fn next(&self) -> Option<Box<dyn FnOnce() + Send>> {
-        let mut queue = self.queue();
-        let job = queue.jobs.pop_front();
-        queue.threads -= usize::from(job.is_none());
-        job
-    }
-
-    fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.0.lock().expect("no job runs under the lock")
     }
 }

@@ -41,7 +41,7 @@ struct Watcher<'a> {
     options: ConvertOptions,
     /// The files of the last listing, each with the time that it arrived.
     files: HashMap<Digest, (SystemTime, State)>,
-    polls: u64,
+    has_polled: bool,
     /// The inputs that named nothing in the last listing.
     absent: Vec<Error>,
     warned: Option<Instant>,
@@ -59,7 +59,7 @@ pub async fn watch(
         gatherer,
         options: options.clone(),
         files: HashMap::new(),
-        polls: 0,
+        has_polled: false,
         absent: Vec::new(),
         warned: None,
     };
@@ -95,12 +95,11 @@ impl Watcher<'_> {
             .filter(|error| !self.absent.contains(error))
             .for_each(|error| tracing::warn!("waiting: {}", error.message()));
         self.absent = absent;
-        let keys: HashSet<_> = listed.iter().map(|(file, _)| key(file)).collect();
-        self.files.retain(|key, _| keys.contains(key));
-        let new = listed
-            .into_iter()
-            .filter(|(file, _)| !self.files.contains_key(&key(file)))
-            .collect_vec();
+        let mut listed: HashMap<_, _> = (listed.into_iter())
+            .map(|found| (key(&found.0), found))
+            .collect();
+        self.files.retain(|key, _| listed.remove(key).is_some());
+        let new = listed.into_values().collect_vec();
         let unused = new
             .iter()
             .filter(|(_, reason)| reason.is_some())
@@ -120,17 +119,14 @@ impl Watcher<'_> {
             .map(|(file, error)| (file, State::Unreadable(error.into())));
         // A copy may keep its old modification time, and a server's clock may be off.
         let now = SystemTime::now();
-        let arrival = |file: &File| {
-            if self.polls == 0 {
-                file.modified().min(now)
-            } else {
-                now
-            }
+        let arrival = |file: &File| match self.has_polled {
+            true => now,
+            false => file.modified().min(now),
         };
         let new = itertools::chain!(waiting, unreadable, unused)
             .map(|(file, state)| (key(&file), (arrival(&file), state)));
         self.files.extend(new.collect_vec());
-        self.polls += 1;
+        self.has_polled = true;
         Ok(())
     }
 
