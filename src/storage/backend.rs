@@ -54,6 +54,8 @@ pub(super) trait Backend: Send + Sync {
     async fn sync(&self) -> Result<()> {
         Ok(())
     }
+    /// Learns how cheaply uploads can be guarded, by writing to `scratch`.
+    async fn try_checksums(&self, _scratch: &str) {}
     fn list(&self, prefix: &str) -> BoxStream<'static, Result<Vec<Entry>>>;
     async fn delete(&self, keys: Vec<String>) -> Result<()>;
 }

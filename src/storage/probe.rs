@@ -1,4 +1,4 @@
-//! Finds out whether a server honours conditional writes.
+//! Finds out whether a server honours conditional writes and checksums.
 
 use bytes::Bytes;
 
@@ -10,6 +10,7 @@ pub(super) async fn run(store: &Store) -> Result<()> {
     // A refusal here is a lost reply: nobody else knows the key.
     let _ = put(store, &key, "first", Expect::Absent).await?;
     let verdict = test_conditions(store, &key).await;
+    store.try_checksums(&key).await;
     // Appending needs no right to delete, and the object is harmless.
     if let Err(error) = store.delete(vec![key]).await {
         tracing::warn!("a probe object was left behind: {}", error.message());

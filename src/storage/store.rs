@@ -181,6 +181,10 @@ impl Store {
         probe::run(self).await
     }
 
+    pub(super) async fn try_checksums(&self, scratch: &str) {
+        self.backend.try_checksums(scratch).await
+    }
+
     async fn read(&self, key: &str, span: Span) -> Result<Option<Object>> {
         self.check(key)?;
         let object = self.backend.get(key, span).await?;

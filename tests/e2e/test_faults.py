@@ -24,6 +24,9 @@ def store(s3):
     return s3 / "out.zarr"
 
 
+SHA256, CRC = "x-amz-content-sha256", "x-amz-checksum-crc64nvme"
+
+
 def test_a_bad_network_changes_nothing(run, s3, store, endpoint, layout, tmp_path):
     files = write_series(tmp_path, steps=5, size=(90, 60))
     with Proxy(endpoint, latency=0.1) as proxy, Reader(store, tmp_path, subbands=2):
@@ -39,8 +42,7 @@ def test_every_write_fails_once(run, store, proxy, layout, tmp_path, fault):
     files, tried = write_series(tmp_path, steps=4), set()
 
     def first_try(request):
-        # A signed request names its body's hash.
-        write = request.path, request.headers.get("x-amz-content-sha256")
+        write = request.path, *map(request.headers.get, (SHA256, CRC))
         if request.method == "PUT" and write not in tried:
             tried.add(write)
             return fault
@@ -48,6 +50,39 @@ def test_every_write_fails_once(run, store, proxy, layout, tmp_path, fault):
     proxy.rule = first_try
     for part in (files[:4], files):
         run("convert", *part, store, *layout, "--endpoint-url", proxy.url)
+    assert_store_holds(store, files)
+
+
+def test_uploads_are_signed_unless_the_server_checks_their_crc(run, store, proxy, tmp_path):
+    files = write_series(tmp_path)
+    run("convert", tmp_path, store, "--endpoint-url", proxy.url)
+    trials = [r.status for r in proxy.log if "/.fits2zarr" in r.path and CRC in r.headers]
+    assert sorted(trials) in ([200, 200], [200, 400])
+    unsigned = {r.headers[SHA256] == "UNSIGNED-PAYLOAD" for r in filter(tile_upload(), proxy.log)}
+    assert unsigned == {400 in trials}
+    assert_store_holds(store, files)
+
+
+@pytest.mark.parametrize("fault", [Fault.ERROR, Fault.DENY], ids=lambda fault: fault.name)
+def test_uploads_stay_signed_if_the_trial_of_a_crc_fails(run, store, proxy, tmp_path, fault):
+    files = write_series(tmp_path)
+    proxy.rule = lambda request: fault if CRC in request.headers else None
+    run("convert", tmp_path, store, "--endpoint-url", proxy.url)
+    assert sum(CRC in request.headers for request in proxy.log) == 2
+    assert_store_holds(store, files)
+
+
+def test_a_tile_damaged_on_its_way_is_sent_again(run, store, proxy, tmp_path):
+    files, tried = write_series(tmp_path), set()
+
+    def first_try(request):
+        if tile_upload()(request) and request.path not in tried:
+            tried.add(request.path)
+            return Fault.MANGLE
+
+    proxy.rule = first_try
+    run("convert", tmp_path, store, "--endpoint-url", proxy.url)
+    assert {request.status for request in proxy.log if request.fault} == {400}
     assert_store_holds(store, files)
 
 

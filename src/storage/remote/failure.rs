@@ -17,6 +17,8 @@ pub enum Failure {
     PastEnd,
     /// Worth trying again.
     Passing(String),
+    /// The upload does not match its checksum.
+    Mangled(String),
     /// Worth trying again, with fewer requests at once.
     Overloaded(String),
     /// No connection was made.
@@ -63,7 +65,7 @@ impl Failure {
             }
             Self::Unreachable(_) => Error::new(ErrorKind::Retryable, &self)
                 .with_help("check the address (for a bucket, --endpoint-url or the profile's endpoint_url) and the network"),
-            Self::Passing(_) | Self::Overloaded(_) | Self::Unknown(_) => Error::new(ErrorKind::Retryable, &self)
+            Self::Passing(_) | Self::Mangled(_) | Self::Overloaded(_) | Self::Unknown(_) => Error::new(ErrorKind::Retryable, &self)
                 .with_help("run the same command again when the server is back; finished work is kept"),
         }
     }
@@ -104,6 +106,7 @@ impl fmt::Display for Failure {
             Self::Unmet => "the server answered 412 Precondition Failed",
             Self::PastEnd => "the server answered 416 Range Not Satisfiable",
             Self::Passing(why)
+            | Self::Mangled(why)
             | Self::Overloaded(why)
             | Self::Unreachable(why)
             | Self::Unknown(why) => why,

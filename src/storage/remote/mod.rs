@@ -4,6 +4,7 @@
 //! went wrong, and `retry` and `throttle` decide when to try again.
 
 mod bucket;
+mod checksum;
 mod credentials;
 mod download;
 mod failure;

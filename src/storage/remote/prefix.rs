@@ -60,6 +60,10 @@ impl Backend for Prefix {
             .await
     }
 
+    async fn try_checksums(&self, scratch: &str) {
+        self.bucket.try_checksums(&self.whole(scratch)).await
+    }
+
     fn list(&self, prefix: &str) -> BoxStream<'static, Result<Vec<Entry>>> {
         let root = self.root.len();
         let entry = move |(key, stat): (String, Stat)| Entry {

@@ -71,11 +71,11 @@ pub(super) fn from_s3(
         (401 | 403, ..) | (400, "", _) => denied(
             "check the credentials (--profile) and the bucket's policy; a public bucket may need --anonymous",
         ),
-        // A damaged upload, or a race between conditional writes, which the next attempt settles.
-        (409, ..)
-        | (_, "RequestTimeout" | "IncompleteBody" | "BadDigest" | "XAmzContentSHA256Mismatch", _) => {
-            Failure::Passing(answer)
+        (_, "BadDigest" | "XAmzContentChecksumMismatch" | "XAmzContentSHA256Mismatch", _) => {
+            Failure::Mangled(answer)
         }
+        // A broken upload, or a race between conditional writes, which the next attempt settles.
+        (409, ..) | (_, "RequestTimeout" | "IncompleteBody", _) => Failure::Passing(answer),
         _ => common(status, &answer).unwrap_or_else(|| {
             fatal(
                 "the request was refused",

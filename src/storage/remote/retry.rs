@@ -89,6 +89,7 @@ impl Retry {
                         doubts < QUICK_TRIES
                     }
                     Failure::Passing(_)
+                    | Failure::Mangled(_)
                     | Failure::Overloaded(_)
                     | Failure::Unreachable(_)
                     | Failure::Unknown(_) => this.outage(&failure, took).max(wasted) < PATIENCE,

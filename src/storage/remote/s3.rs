@@ -13,6 +13,7 @@ use object_store::client::{
 use object_store::{ClientOptions, RetryConfig};
 use url::Url;
 
+use super::checksum::{Checksummed, Mangle};
 use super::credentials::Credentials;
 use super::failure::{Failure, quote};
 use super::settings::Settings;
@@ -23,6 +24,7 @@ use crate::{Error, Result};
 pub struct S3 {
     pub server: Server,
     pub(super) client: AmazonS3,
+    pub(super) checksummed: Option<Checksummed>,
     /// `None` when anonymous.
     pub(super) credentials: Option<Arc<Credentials>>,
 }
@@ -71,6 +73,7 @@ impl S3 {
             Some(credentials) => builder.with_credentials(credentials.clone()),
             None => builder.with_skip_signature(true),
         };
+        let checksummed = Checksummed::new(builder.clone(), &endpoint);
         let client = builder
             .build()
             .map_err(|error| Error::usage(quote(&error.to_string())))?;
@@ -81,6 +84,7 @@ impl S3 {
                 profile,
             },
             client,
+            checksummed,
             credentials,
         })
     }
@@ -113,7 +117,10 @@ impl HttpService for Service {
         let (head, body) = request.into_parts();
         let url = Url::parse(&head.uri.to_string())
             .map_err(|error| HttpError::new(HttpErrorKind::InvalidRequest, error))?;
-        let upload: Vec<_> = body.into_data_stream().try_collect().await?;
+        let mut upload: Vec<_> = body.into_data_stream().try_collect().await?;
+        if head.extensions.get::<Mangle>().is_some() {
+            upload = vec![upload.concat().to_ascii_uppercase().into()];
+        }
         let listing = url.query_pairs().any(|(name, _)| name == "list-type");
         let mut request = reqwest::Request::new(head.method, url);
         *request.headers_mut() = head.headers;

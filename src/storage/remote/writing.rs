@@ -6,9 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
-use object_store::{Attribute, Attributes, ObjectStoreExt, PutMode, PutOptions, PutPayload};
+use object_store::{
+    Attribute, Attributes, ObjectStore, ObjectStoreExt, PutMode, PutOptions, PutPayload,
+};
 
 use super::bucket::{Bucket, split};
+use super::checksum::Checksummed;
 use super::failure::{Failure, storage_error};
 use crate::Result;
 use crate::storage::{Content, Expect, Put};
@@ -42,7 +45,8 @@ impl Bucket {
                     this.clone()
                         .put_once(path.clone(), payload.clone(), mode.clone(), content);
                 let mut put = put.boxed();
-                if this.s3().is_some() && payload.content_length() >= LARGE {
+                let is_signed = this.s3().is_some() && this.unsigned().is_none();
+                if is_signed && payload.content_length() >= LARGE {
                     // The first poll hashes the body for its signature, which would hold up an I/O thread.
                     let first_poll = move || {
                         (&mut put)
@@ -64,6 +68,22 @@ impl Bucket {
             }
         })
         .await
+    }
+
+    /// Learns how cheaply uploads can be guarded, by writing to the key `scratch`.
+    pub(super) async fn try_checksums(&self, scratch: &str) {
+        if let Some((checksummed, path)) = self.checksummed().zip(Path::parse(scratch).ok()) {
+            checksummed.prove(&path).await;
+        }
+    }
+
+    fn checksummed(&self) -> Option<&Checksummed> {
+        self.s3()?.checksummed.as_ref()
+    }
+
+    /// A client for uploads that need no signed hash.
+    fn unsigned(&self) -> Option<&dyn ObjectStore> {
+        Some(self.checksummed()?.proven()?)
     }
 
     /// Whether the object that is there shows that a write in `mode` cannot succeed.
@@ -88,6 +108,7 @@ impl Bucket {
         mode: PutMode,
         content: Content,
     ) -> object_store::Result<()> {
+        let store = self.unsigned().unwrap_or(&*self.store);
         if self.takes_attributes.load(Relaxed) {
             let attributes = Attributes::from_iter(match content {
                 Content::Chunk => vec![(Attribute::ContentType, "application/octet-stream")],
@@ -101,7 +122,7 @@ impl Bucket {
                 attributes,
                 ..PutOptions::default()
             };
-            match self.store.put_opts(&path, payload.clone(), options).await {
+            match store.put_opts(&path, payload.clone(), options).await {
                 // As `object_store`'s own file system answers.
                 Err(object_store::Error::NotImplemented { .. }) => {
                     self.takes_attributes.store(false, Relaxed)
@@ -109,10 +130,7 @@ impl Bucket {
                 put => return put.map(drop),
             }
         }
-        self.store
-            .put_opts(&path, payload, mode.into())
-            .await
-            .map(drop)
+        store.put_opts(&path, payload, mode.into()).await.map(drop)
     }
 
     pub(super) async fn delete(self: &Arc<Self>, keys: &[String]) -> Result<()> {
@@ -139,7 +157,7 @@ impl Bucket {
                 Err(Failure::Unknown(why)) if why.contains("AccessDenied") => {
                     return Err(Failure::Denied(storage_error(
                         "access denied: cannot delete",
-                        "allow s3:DeleteObject",
+                        "allow s3:DeleteObject; Ceph wants it on the bucket as well as on its objects",
                     )));
                 }
                 Err(failure) => return Err(failure),

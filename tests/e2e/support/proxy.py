@@ -35,6 +35,7 @@ class Fault(enum.Enum):
     RESET = "the connection is reset halfway through the upload, or else the reply's body"
     SHORT_BODY = "the connection is closed cleanly halfway through the reply's body"
     LOST_REPLY = "the server acts, and the connection is reset before any reply"
+    MANGLE = "a bit of the upload is flipped"
     STALL = "the server acts, and the reply stops for ever halfway, or before its start if empty"
 
 
@@ -169,6 +170,8 @@ class Handler(BaseHTTPRequestHandler):
         headers = {key: value for key, value in request.headers.items() if key not in HOP_HEADERS}
         # Held whole, since a server may refuse a conditional write and hang up before reading it.
         body = list(self.blocks(self.rfile.read, request.uploaded, self.server.up))
+        if request.fault is Fault.MANGLE:
+            body[-1] = body[-1][:-1] + bytes([body[-1][-1] ^ 1])
         with contextlib.suppress(BrokenPipeError, ConnectionResetError):
             self.upstream.request(self.command, self.path, body or None, headers)
         return self.upstream.getresponse()
@@ -191,23 +194,24 @@ class Handler(BaseHTTPRequestHandler):
             size, read = len(whole), io.BytesIO(whole).read
             headers.append(("Content-Length", str(size)))
 
-        if request.fault is None or (size and request.fault is not Fault.LOST_REPLY):
+        fault = None if request.fault is Fault.MANGLE else request.fault
+        if fault is None or (size and fault is not Fault.LOST_REPLY):
             self.send_response_only(reply.status)
             for name, value in headers:
                 self.send_header(name, value)
             self.end_headers()
-            for block in self.blocks(read, size // 2 if request.fault else size, self.server.down):
+            for block in self.blocks(read, size // 2 if fault else size, self.server.down):
                 request.downloaded += len(block)
                 self.wfile.write(block)
         reply.close()
         if request.uploaded and reply.status >= 400:
             self.upstream.close()
 
-        if request.fault is Fault.STALL:
+        if fault is Fault.STALL:
             self.server.closing.wait()
-        if request.fault is Fault.SHORT_BODY:
+        if fault is Fault.SHORT_BODY:
             self.close_connection = True
-        elif request.fault:
+        elif fault:
             self.reset()
 
     def reset(self) -> None:
