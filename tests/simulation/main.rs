@@ -21,6 +21,10 @@ use bucket::Plant;
 use promises::Breach;
 use run::simulate;
 
+#[cfg(not(feature = "python"))]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const SCHEDULES: u64 = if cfg!(debug_assertions) { 100 } else { 10_000 };
 /// Schedules between two reports of progress.
 const ROUND: u64 = 1000;
