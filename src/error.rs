@@ -92,6 +92,11 @@ impl Error {
         }
     }
 
+    /// Stale, where nothing more is known than that the journal has moved on.
+    pub(crate) fn store_changed() -> Self {
+        Self::stale("another run changed the store")
+    }
+
     pub(crate) fn is_stale(&self) -> bool {
         self.stale
     }

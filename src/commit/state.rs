@@ -5,10 +5,6 @@ use crate::dataset::{Axes, Extent, Flight, Job, Journal, PlaneClaim, StepClaim};
 use crate::plan::{Basis, Step};
 use crate::{Error, Result};
 
-fn changed() -> Error {
-    Error::stale("another run changed the store")
-}
-
 /// The next revision of `current`, with the plan's axes, provided that the plan still applies.
 pub fn adopt(current: Option<&Journal>, basis: &Basis) -> Result<Journal> {
     let start = &basis.start;
@@ -19,9 +15,11 @@ pub fn adopt(current: Option<&Journal>, basis: &Basis) -> Result<Journal> {
             let applies = (current.epoch, current.generation) == (start.epoch, start.generation)
                 && current.layout == start.layout
                 && rebuild(start).is_none_or(|plan| rebuild(current) == Some(plan));
-            applies.then(|| current.next()).ok_or_else(changed)?
+            applies
+                .then(|| current.next())
+                .ok_or_else(Error::store_changed)?
         }
-        None => return Err(changed()),
+        None => return Err(Error::store_changed()),
     };
     grow(&mut journal, &basis.axes)?;
     Ok(journal)
@@ -29,7 +27,7 @@ pub fn adopt(current: Option<&Journal>, basis: &Basis) -> Result<Journal> {
 
 /// Binds new labels, unless the last growth is still being filled in.
 fn grow(journal: &mut Journal, axes: &Axes) -> Result<()> {
-    let merged = journal.axes.merged(axes).ok_or_else(changed)?;
+    let merged = journal.axes.merged(axes).ok_or_else(Error::store_changed)?;
     if merged != journal.axes && journal.backfill.is_none() {
         journal.backfill = Some(journal.claimed()).filter(|before| before.steps > 0);
         journal.axes = merged;
@@ -40,7 +38,7 @@ fn grow(journal: &mut Journal, axes: &Axes) -> Result<()> {
 /// Claims `steps`, and the whole array job if one of them is part of it.
 pub fn claim(journal: &mut Journal, basis: &Basis, steps: &[Step]) -> Result<Vec<Hold>> {
     if journal.backfill.is_some() || journal.to_clear().is_some() {
-        return Err(changed());
+        return Err(Error::store_changed());
     }
     journal.sorted &= basis.sorted;
     journal.mirror = journal
@@ -68,7 +66,10 @@ fn claim_job<'a>(journal: &'a mut Journal, wanted: &Job) -> Result<&'a Job> {
     let is_wanted = |job: &&Job| {
         (job.plan, &job.slots, &job.members) == (wanted.plan, &wanted.slots, &wanted.members)
     };
-    journal.jobs().find(is_wanted).ok_or_else(changed)
+    journal
+        .jobs()
+        .find(is_wanted)
+        .ok_or_else(Error::store_changed)
 }
 
 fn claim_step(journal: &mut Journal, step: &Step) -> Result<Hold> {
@@ -82,7 +83,7 @@ fn claim_step(journal: &mut Journal, step: &Step) -> Result<Hold> {
         planes: Vec::new(),
     };
     if step.amends != (step.slot < journal.committed.steps) {
-        return Err(changed());
+        return Err(Error::store_changed());
     } else if !step.amends && step.slot == journal.claimed().steps {
         journal.flights.push(Flight::Step(Box::new(empty())));
     } else if step.amends
@@ -94,12 +95,12 @@ fn claim_step(journal: &mut Journal, step: &Step) -> Result<Hold> {
     }
     let claim = step_claim_mut(journal, step.slot)
         .filter(|claim| claim.time == step.time)
-        .ok_or_else(changed)?;
+        .ok_or_else(Error::store_changed)?;
 
     if claim.grid != step.grid {
         let is_mine = |plane: &PlaneClaim| !plane.done && step.plane(claim.cell(plane)).is_some();
         if !claim.planes.iter().all(is_mine) {
-            return Err(changed());
+            return Err(Error::store_changed());
         }
         salt = Some(revision);
         (claim.grid, claim.salt, claim.planes) = (step.grid.clone(), salt, Vec::new());
@@ -124,7 +125,7 @@ fn claim_step(journal: &mut Journal, step: &Step) -> Result<Hold> {
         let held = &mut claim.planes[at];
         if held.source != wanted.source {
             if held.done && held.source.is_some() {
-                return Err(changed());
+                return Err(Error::store_changed());
             }
             *held = PlaneClaim {
                 salt: Some(revision),

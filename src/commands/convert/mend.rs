@@ -40,7 +40,7 @@ impl Fence for Mender<'_> {
     fn confirm(&self, journal: &Journal) -> Result<()> {
         match journal.generation == self.journal().generation {
             true => Ok(()),
-            false => Err(Error::stale("another run changed the store")),
+            false => Err(Error::store_changed()),
         }
     }
 

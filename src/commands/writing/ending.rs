@@ -57,7 +57,7 @@ impl Session {
         let start = &plan.basis.start;
         if plan.last_slot >= Some(start.committed.steps) && journal.generation != start.generation {
             // Finished steps can be released, and others take their slots.
-            return Err(Error::stale("another run changed the store"));
+            return Err(Error::store_changed());
         }
         ledger.publish(&journal).await?;
         if journal.rebuild.is_some()

@@ -44,7 +44,7 @@ async fn confirm(dataset: &Dataset, held: &Held) -> Result<()> {
     };
     match now.generation == dataset.journal.generation && held.steps.iter().all(stands) {
         true => Ok(()),
-        false => Err(Error::stale("another run changed the store")),
+        false => Err(Error::store_changed()),
     }
 }
 
@@ -54,7 +54,7 @@ pub async fn unless_rebuilt(dataset: &Dataset, error: Error) -> Error {
         && let Ok(Some(now)) = Dataset::find(&dataset.store, &dataset.cpu).await
         && now.journal.generation != dataset.journal.generation
     {
-        return Error::stale("another run changed the store");
+        return Error::store_changed();
     }
     error
 }
