@@ -106,6 +106,11 @@ impl Error {
             .with_help("run the same command again to finish")
     }
 
+    /// Whether the arguments are right, and yet a second run would end the same way.
+    pub(crate) fn will_fail_again(&self) -> bool {
+        self.kind.exit_status() == 1
+    }
+
     /// Fails if there are `problems`: with the only one, or with all of them under their count.
     pub(crate) fn any_of(mut problems: Vec<Self>) -> Result<()> {
         match problems.len() {

@@ -155,7 +155,7 @@ pub async fn plan(
                 report.add(plan);
             }
             Err(_) if request.sources.is_empty() && !report.problems.is_empty() => {}
-            Err(error) if error.kind().exit_status() == 1 => report.problems.push(error),
+            Err(error) if error.will_fail_again() => report.problems.push(error),
             Err(error) => return Err(error),
         }
         if let Some((file, saved)) = options

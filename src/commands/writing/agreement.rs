@@ -96,10 +96,7 @@ impl Session {
             };
             found.push((plane.offer.source.clone(), error));
         }
-        if let Some((_, error)) = found
-            .iter()
-            .find(|(_, error)| error.kind().exit_status() != 1)
-        {
+        if let Some((_, error)) = found.iter().find(|(_, error)| !error.will_fail_again()) {
             return Err(error.clone());
         }
         plan.notices.merge(notices);

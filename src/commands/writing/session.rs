@@ -171,7 +171,7 @@ impl Session {
         left: &mut usize,
     ) -> Result<Option<Leftover>> {
         let mut plan = match self.plan(request).await {
-            Err(error) if !problems.is_empty() && error.kind().exit_status() == 1 => {
+            Err(error) if !problems.is_empty() && error.will_fail_again() => {
                 return Error::any_of([problems, vec![error]].concat()).map(|()| None);
             }
             Err(_) if !problems.is_empty() => return Error::any_of(problems).map(|()| None),
