@@ -53,7 +53,14 @@ pub struct Error {
     help: Option<String>,
     problems: Vec<Error>,
     #[serde(skip)]
-    stale: bool,
+    cause: Option<Cause>,
+}
+
+/// What this crate must know of an error besides its kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cause {
+    Stale,
+    NoImages,
 }
 
 impl Error {
@@ -64,7 +71,7 @@ impl Error {
             message: message.to_string(),
             help: None,
             problems: Vec::new(),
-            stale: false,
+            cause: None,
         }
     }
 
@@ -87,7 +94,7 @@ impl Error {
     /// The store changed under a plan, which must be made again.
     pub(crate) fn stale(message: impl Display) -> Self {
         Self {
-            stale: true,
+            cause: Some(Cause::Stale),
             ..Self::new(ErrorKind::Retryable, message)
         }
     }
@@ -98,7 +105,20 @@ impl Error {
     }
 
     pub(crate) fn is_stale(&self) -> bool {
-        self.stale
+        self.cause == Some(Cause::Stale)
+    }
+
+    /// The inputs hold no FITS image, which Python raises as a `FileNotFoundError`.
+    pub(crate) fn no_images(message: impl Display) -> Self {
+        Self {
+            cause: Some(Cause::NoImages),
+            ..Self::input(message)
+        }
+    }
+
+    #[cfg(feature = "python")]
+    pub(crate) fn is_no_images(&self) -> bool {
+        self.cause == Some(Cause::NoImages)
     }
 
     pub(crate) fn interrupted() -> Self {

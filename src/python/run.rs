@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::FromArgMatches;
 use pyo3::prelude::*;
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::logs;
@@ -32,7 +33,19 @@ pub(super) fn run(
         Err(error) => error.into(),
     };
     let failure = outcome.failure.as_ref().map(Error::to_string);
-    Ok((outcome.to_json().to_string(), outcome.text, failure))
+    let mut report = outcome.report;
+    if let Some(error) = &outcome.failure {
+        report["error"] = describe(error);
+    }
+    Ok((report.to_string(), outcome.text, failure))
+}
+
+/// The error as `--json` prints it, and what else decides the class of its exception.
+fn describe(error: &Error) -> Value {
+    let mut object = json!(error);
+    object["no_images"] = error.is_no_images().into();
+    object["problems"] = error.problems().iter().map(describe).collect();
+    object
 }
 
 fn parse(arguments: Vec<OsString>, off: &[String]) -> Result<Command> {

@@ -95,7 +95,7 @@ impl<'a> Gatherer<'a> {
                 .iter()
                 .map(|notice| format!("; {notice}"))
                 .join("");
-            let error = Error::input(format!("found no FITS images in {places}{others}"));
+            let error = Error::no_images(format!("found no FITS images in {places}{others}"));
             gathered
                 .problems
                 .push(error.with_help(

@@ -1,6 +1,5 @@
 """The exceptions, grouped by what the caller should do."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -67,8 +66,7 @@ _BY_KIND: dict[str, type[Error]] = {
 def error_of(failure: Mapping[str, Any], report: Report, text: str | None = None) -> Error:
     """The exception for the `error` object of a report."""
     # No kind stands for these, but callers of `ovro_lwa_portal.ingest` catch them by type.
-    found_nothing = re.search("^found no FITS images|: no files found$", failure["message"])
-    kind = NoImagesError if found_nothing else _BY_KIND[failure["kind"]]
+    kind = NoImagesError if failure["no_images"] else _BY_KIND[failure["kind"]]
     error = kind(text or failure["message"])
     error.message, error.help, error.report = failure["message"], failure["help"], report
     error.problems = [error_of(problem, report) for problem in failure["problems"]]

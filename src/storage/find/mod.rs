@@ -157,7 +157,7 @@ impl Finder {
             }
         };
         if findings.files.is_empty() && findings.problems.is_empty() {
-            return Err(Error::input("no files found")
+            return Err(Error::no_images("no files found")
                 .about(input)
                 .with_help("check the location"));
         }
