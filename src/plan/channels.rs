@@ -145,7 +145,7 @@ fn cluster_frequencies(offers: &[Offer], labels: Vec<f64>, tolerance: Option<f64
     let mut points = labels.iter().map(bound).collect_vec();
     let mut first_times = HashMap::new();
     for offer in offers {
-        let (facts, plane) = (offer.source.facts(), offer.labels());
+        let (facts, plane) = (offer.facts(), offer.labels());
         let first = facts
             .name_time
             .map(|stamp| *first_times.entry(stamp.0.to_bits()).or_insert(plane.time));

@@ -72,9 +72,7 @@ impl Request {
     }
 
     fn identities(&self) -> BTreeSet<Digest> {
-        self.offers()
-            .map(|offer| offer.source.identity(offer.plane))
-            .collect()
+        self.offers().map(|offer| offer.identity()).collect()
     }
 }
 

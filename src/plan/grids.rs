@@ -15,7 +15,7 @@ use crate::{Error, Result};
 const SAME_SIZE: f64 = 1e-3;
 
 fn grid(offer: &Offer) -> &Grid {
-    offer.source.facts().grid
+    offer.facts().grid
 }
 
 fn is_finer(a: &Grid, b: &Grid) -> bool {
@@ -63,7 +63,7 @@ pub fn check(
     layout: &Layout,
     rules: &Rules,
 ) -> Result<bool> {
-    let (facts, own) = (offer.source.facts(), grid(offer));
+    let (facts, own) = (offer.facts(), grid(offer));
     let refuse = |what: String, help: &str| {
         Err(Error::conflict(format!("{}: {what}", offer.source)).with_help(help))
     };
@@ -118,7 +118,7 @@ pub fn check(
         Relation::Resample => true,
     };
     let needed = facts.value_bytes + if resampled { HEADER_GROWTH } else { 0 };
-    if needed > layout.header_width || offer.source.name(offer.plane).len() > layout.name_width {
+    if needed > layout.header_width || offer.name().len() > layout.name_width {
         let room = format!(
             "{} bytes of header values and {} of name",
             layout.header_width, layout.name_width

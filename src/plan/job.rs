@@ -44,7 +44,7 @@ pub fn digest(groups: &[Group]) -> Digest {
         let planes = group
             .planes
             .iter()
-            .map(|(offer, column)| (column, offer.source.identity(offer.plane)));
+            .map(|(offer, column)| (column, offer.identity()));
         Digest::of(&(group.time, planes.collect_vec()))
     };
     Digest::of(&groups.iter().map(step).collect_vec())

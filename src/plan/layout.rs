@@ -40,11 +40,11 @@ pub fn choose(
     let finest = grids::finest(offers()).expect("there is a plane");
     let first = grids::reference(groups[0].planes.iter().map(|(offer, _)| offer), finest)
         .expect("there is a plane");
-    let facts = first.source.facts();
+    let facts = first.facts();
     let grid = facts.grid.with_axes_of(finest);
     let dtype = options
         .dtype
-        .or(offers().map(|offer| offer.source.facts().dtype).max())
+        .or(offers().map(|offer| offer.facts().dtype).max())
         .unwrap_or(Dtype::Float32);
 
     let [l, m] = grid.shape();
@@ -103,7 +103,7 @@ pub fn choose(
         });
 
     let longest = offers()
-        .map(|offer| offer.source.facts().header_bytes)
+        .map(|offer| offer.facts().header_bytes)
         .max()
         .unwrap_or(0);
     let header_width = match copied {
@@ -135,7 +135,7 @@ pub fn choose(
         header_chunks,
         header_width,
         name_width: offers()
-            .map(|offer| offer.source.name(offer.plane).len())
+            .map(|offer| offer.name().len())
             .fold(MIN_NAME_WIDTH, usize::max),
         units: facts.units.map(String::from),
         telescope: facts.telescope.map(String::from),

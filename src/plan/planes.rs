@@ -42,7 +42,7 @@ impl Plan {
         for rivals in group.planes.chunk_by(|a, b| a.1 == b.1) {
             let present = held.and_then(|step| step.plane(rivals[0].1));
             let is_present = |(offer, _): &&(Offer, Column)| {
-                Some(offer.source.identity(offer.plane)) == present.and_then(HeldPlane::source)
+                Some(offer.identity()) == present.and_then(HeldPlane::source)
             };
             let plane = rivals
                 .iter()
@@ -164,13 +164,8 @@ impl Plan {
                     .iter()
                     .all(|(_, plane)| !matches!(plane, HeldPlane::Stored(_)))
             });
-        let grid = bound.unwrap_or_else(|| {
-            reference
-                .source
-                .facts()
-                .grid
-                .with_axes_of(&journal.layout.grid)
-        });
+        let grid =
+            bound.unwrap_or_else(|| reference.facts().grid.with_axes_of(&journal.layout.grid));
 
         let mut admitted = Vec::new();
         for plane in planes {
@@ -203,7 +198,7 @@ fn placed((offer, [frequency, polarization]): &(Offer, Column), slot: usize, tim
     Placed {
         offer: offer.clone(),
         cell: Cell::from([slot, *frequency, *polarization]),
-        identity: offer.source.identity(offer.plane),
+        identity: offer.identity(),
         offset: (offer.labels().time.seconds_since(time) * 1e6).round() as i64,
     }
 }

@@ -93,8 +93,7 @@ pub fn ambiguities(groups: &[Group], grouping: &Grouping) -> Vec<Error> {
             .iter()
             .map(move |(offer, column)| (group.time, offer, column))
     });
-    let stamped =
-        planes.filter_map(|plane| Some((plane.1.source.facts().name_time?.0.to_bits(), plane)));
+    let stamped = planes.filter_map(|plane| Some((plane.1.facts().name_time?.0.to_bits(), plane)));
     let ambiguity = |(_, planes): (_, Vec<(Mjd, &Offer, &Column)>)| {
         let (first, last) = (planes.first()?, planes.last()?);
         let is_one_image = planes

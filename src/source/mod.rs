@@ -90,9 +90,24 @@ pub struct Offer {
 }
 
 impl Offer {
+    /// What is known of its source.
+    pub fn facts(&self) -> Facts<'_> {
+        self.source.facts()
+    }
+
+    /// Changes whenever its pixels may have.
+    pub fn identity(&self) -> Digest {
+        self.source.identity(self.plane)
+    }
+
+    /// The base name of the file that it first came from.
+    pub fn name(&self) -> &str {
+        self.source.name(self.plane)
+    }
+
     /// Its time, frequency, polarization and beam.
     pub fn labels(&self) -> &Plane {
-        &self.source.facts().planes[self.plane]
+        &self.facts().planes[self.plane]
     }
 
     /// Its place and record, if it comes from a store.
@@ -121,7 +136,7 @@ impl Display for Offer {
         let Plane {
             frequency, stokes, ..
         } = self.labels();
-        match self.source.facts().planes.len() {
+        match self.facts().planes.len() {
             1 => write!(f, "{}", self.source),
             _ => write!(f, "{} ({frequency}, {stokes})", self.source),
         }

@@ -24,8 +24,7 @@ impl Session {
             journal: plan.basis.start.clone().into(),
             cpu: ledger.cpu.clone(),
         };
-        let identities =
-            |(a, b): &(Offer, Offer)| [a, b].map(|offer| offer.source.identity(offer.plane));
+        let identities = |(a, b): &(Offer, Offer)| [a, b].map(|offer| offer.identity());
         let twins = plan
             .twins
             .iter()

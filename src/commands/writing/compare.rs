@@ -54,7 +54,7 @@ async fn is_stored(
     step: Result<f64>,
 ) -> Result<bool> {
     let grid = grid?;
-    if placed.offer.source.facts().grid.relation_to(&grid) == Relation::OtherField {
+    if placed.offer.facts().grid.relation_to(&grid) == Relation::OtherField {
         return Ok(false);
     }
     if (placed.offer.stored()).is_some_and(|stored| stored.record.checksum == record.checksum) {
@@ -76,11 +76,11 @@ pub async fn with_each_other(intake: &Arc<Intake>, pairs: &[&(Offer, Offer)]) ->
 }
 
 async fn are_same(intake: &Arc<Intake>, a: &Offer, b: &Offer) -> Result<bool> {
-    let grid = a.source.facts().grid;
-    if b.source.facts().grid.relation_to(grid) != Relation::Same {
+    let grid = a.facts().grid;
+    if b.facts().grid.relation_to(grid) != Relation::Same {
         return Ok(false);
     }
-    let dtypes = [a, b].map(|offer| offer.source.facts().dtype);
+    let dtypes = [a, b].map(|offer| offer.facts().dtype);
     if let Some((a, b)) = a
         .stored()
         .zip(b.stored())
