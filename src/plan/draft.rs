@@ -61,6 +61,13 @@ impl Request {
         self.sources.push(source);
     }
 
+    /// Whether this is a repair, and `cell` is among the damage.
+    pub fn repairs(&self, cell: Cell) -> bool {
+        self.damaged
+            .as_ref()
+            .is_some_and(|cells| cells.contains(&cell))
+    }
+
     fn offers(&self) -> impl Iterator<Item = Offer> {
         let planes = |source: &Arc<dyn Source>| 0..source.facts().planes.len();
         self.sources.iter().flat_map(move |source| {

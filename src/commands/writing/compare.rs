@@ -6,12 +6,12 @@ use futures::{StreamExt, stream};
 use itertools::{Itertools, izip};
 
 use super::survey::stored_grid;
-use crate::Result;
 use crate::dataset::{Array, Dataset, Record, Summary};
 use crate::pipeline::Intake;
 use crate::plan::Placed;
 use crate::sky::{Dtype, Grid, Relation};
 use crate::source::{Offer, Stored};
+use crate::{Error, Result};
 
 const CONCURRENT_PLANES: usize = 32;
 
@@ -63,8 +63,14 @@ async fn is_stored(
     Ok(intake.checksum(&placed.offer, grid, dtype, step?).await? == record.checksum)
 }
 
+/// The one of a pair that could not be read, and why.
+pub struct Unreadable(pub Offer, pub Error);
+
 /// For each pair, whether the two have the same grid and pixels.
-pub async fn with_each_other(intake: &Arc<Intake>, pairs: &[&(Offer, Offer)]) -> Vec<Result<bool>> {
+pub async fn with_each_other(
+    intake: &Arc<Intake>,
+    pairs: &[&(Offer, Offer)],
+) -> Vec<Result<bool, Unreadable>> {
     let comparisons = pairs
         .iter()
         .map(|(a, b)| are_same(intake, a, b))
@@ -75,7 +81,7 @@ pub async fn with_each_other(intake: &Arc<Intake>, pairs: &[&(Offer, Offer)]) ->
         .await
 }
 
-async fn are_same(intake: &Arc<Intake>, a: &Offer, b: &Offer) -> Result<bool> {
+async fn are_same(intake: &Arc<Intake>, a: &Offer, b: &Offer) -> Result<bool, Unreadable> {
     let grid = a.facts().grid;
     if b.facts().grid.relation_to(grid) != Relation::Same {
         return Ok(false);
@@ -89,6 +95,9 @@ async fn are_same(intake: &Arc<Intake>, a: &Offer, b: &Offer) -> Result<bool> {
         return Ok(a.record.checksum == b.record.checksum);
     }
     let dtype = dtypes[0].max(dtypes[1]);
-    Ok(intake.checksum(a, grid.clone(), dtype, 0.0).await?
-        == intake.checksum(b, grid.clone(), dtype, 0.0).await?)
+    let unreadable = |offer: &Offer, error| Unreadable(offer.clone(), error);
+    let first = intake.checksum(a, grid.clone(), dtype, 0.0).await;
+    let first = first.map_err(|error| unreadable(a, error))?;
+    let second = intake.checksum(b, grid.clone(), dtype, 0.0).await;
+    Ok(first == second.map_err(|error| unreadable(b, error))?)
 }

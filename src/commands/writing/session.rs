@@ -7,13 +7,14 @@ use std::time::Duration;
 use itertools::Itertools;
 use tokio::time::{Instant, sleep};
 
+use super::agreement::Refusal;
 use super::{Leftover, WriteReport, survey};
 use crate::commands::{Connection, Resources};
 use crate::dataset::Digest;
 use crate::pipeline::{Intake, Writer};
 use crate::plan::{Plan, Request};
 use crate::report::{Notices, count};
-use crate::source::{Source, source_key};
+use crate::source::source_key;
 use crate::storage::{Location, Store};
 use crate::{Error, ErrorKind, Monitor, Result};
 
@@ -238,7 +239,7 @@ impl Session {
         }
     }
 
-    fn leave_out(&mut self, request: &mut Request, bad: Vec<(Arc<dyn Source>, Error)>) -> bool {
+    fn leave_out(&mut self, request: &mut Request, bad: Vec<Refusal>) -> bool {
         let keys: HashSet<_> = bad.iter().map(|(source, _)| source_key(source)).collect();
         request
             .sources
