@@ -4,9 +4,8 @@ use clap::Subcommand;
 
 use super::locations::{ConvertArguments, PlanArguments};
 use super::{Cli, Outcome};
-use crate::commands::{self, RecoverOptions};
 use crate::storage::Location;
-use crate::{Monitor, Result};
+use crate::{Monitor, Result, commands};
 
 /// One run of the program.
 #[derive(Debug, Subcommand)]
@@ -32,7 +31,7 @@ pub enum Command {
         /// The store
         store: Location,
         #[command(flatten)]
-        options: RecoverOptions,
+        options: commands::RecoverOptions,
     },
     /// Show a store's times, channels, gaps and arrays
     Inspect {
@@ -73,7 +72,7 @@ pub enum Command {
         options: commands::ExportOptions,
     },
     /// Try listing, reading and writing at a location, and say how it is reached
-    Check(crate::commands::CheckOptions),
+    Check(commands::CheckOptions),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -121,7 +120,7 @@ impl Command {
                 Outcome::of(&report).failing(report.failure())
             }
             Self::Check(options) => {
-                let report = crate::commands::check(&options, monitor).await?;
+                let report = commands::check(&options, monitor).await?;
                 Outcome::of(&report).failing(report.failure())
             }
             Self::Completions { shell } => printed(|text| {

@@ -1,36 +1,43 @@
 //! The commands: each a short function over the other modules, with its options and its report.
 
-mod check;
-mod convert;
-mod copy;
-mod export;
-mod inspect;
+// In the order in which they may use each other.
+mod gather;
+mod in_flight;
 mod options;
 mod plane;
-mod preview;
-mod recover;
 mod selection;
-mod verify;
+
 mod writing;
 
+mod check;
+mod export;
+mod inspect;
+mod preview;
+mod recover;
+mod verify;
+
+mod repair;
+
+mod convert;
+mod copy;
+
 pub use check::{CheckOptions, CheckReport, Trial, check};
+pub use convert::{ConvertOptions, PlanOptions, PlanReport, Task, convert, convert_saved, plan};
 pub use copy::{CopyOptions, copy};
 pub use export::{ExportOptions, ExportReport, ExportedFile, export};
+pub use gather::InputOptions;
+pub use in_flight::InFlight;
 pub use inspect::{
     ArrayInfo, Contents, Coverage, InspectOptions, InspectReport, Pause, Sizes, inspect,
 };
 pub use options::{Connection, Resources};
 pub use plane::PlaneName;
 pub use preview::{PreviewOptions, PreviewReport, Show, preview};
+pub use recover::{RecoverOptions, RecoverReport, recover};
 pub use selection::{Interval, Selection};
 pub use verify::{
     Against, DamagedPlane, DamagedStep, Fault, FileVerdict, VerifyOptions, VerifyReport, verify,
 };
-
-pub use convert::{
-    ConvertOptions, InputOptions, PlanOptions, PlanReport, Task, convert, convert_saved, plan,
-};
-pub use recover::{InFlight, RecoverOptions, RecoverReport, recover};
 pub use writing::WriteReport;
 
 /// A caller must be able to spawn every command.

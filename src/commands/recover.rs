@@ -1,14 +1,15 @@
 //! `recover`: gets a store past the claims of a writer that will not come back.
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
 use clap::Args;
 use serde::Serialize;
 
 use super::writing::{gracefully, open_target};
-use super::{Connection, Resources};
+use super::{Connection, InFlight, Resources};
 use crate::commit::{Claim, Hold, state};
-use crate::dataset::{Dataset, Flight, Journal, StepClaim};
+use crate::dataset::{Dataset, Journal};
 use crate::pipeline::{Intake, Writer};
 use crate::plan::Step;
 use crate::report::{Printable, count};
@@ -39,23 +40,6 @@ pub struct RecoverOptions {
     pub resources: Resources,
 }
 
-/// A step that is claimed and not finished or not visible, or all such steps of an array job.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct InFlight {
-    /// Its index on the time axis; for a job, that of the first step that is not visible.
-    pub slot: usize,
-    /// Its time; for a job, that of its first step.
-    pub time: Mjd,
-    /// Whether it is an array job, and so counted in steps and not in planes.
-    pub job: bool,
-    /// Whether it is a visible step that is being filled or repaired.
-    pub amends: bool,
-    /// The planes or steps claimed.
-    pub claimed: usize,
-    /// Those of them that are complete.
-    pub complete: usize,
-}
-
 /// What `recover` found and did.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -68,42 +52,6 @@ pub struct RecoverReport {
     pub in_flight: Vec<InFlight>,
     /// The length of the time axis that readers see.
     pub steps_visible: usize,
-}
-
-impl InFlight {
-    pub(super) fn all(journal: &Journal) -> Vec<Self> {
-        let visible = journal.committed.steps;
-        let of_step = |step: &StepClaim| Self {
-            slot: step.slot,
-            time: step.time,
-            job: false,
-            amends: step.slot < visible,
-            claimed: step.planes.len(),
-            complete: step.planes.iter().filter(|plane| plane.done).count(),
-        };
-        let flights = journal.flights.iter().map(|flight| match flight {
-            Flight::Step(step) => of_step(step),
-            Flight::Job(job) => {
-                let slots = job.slots.start.max(visible)..job.slots.end;
-                let complete =
-                    slots.len() - job.done.gaps(&slots).map(|gap| gap.len()).sum::<usize>();
-                Self {
-                    slot: slots.start,
-                    time: job.span[0],
-                    job: true,
-                    amends: false,
-                    claimed: slots.len(),
-                    complete,
-                }
-            }
-        });
-        journal
-            .amendments
-            .iter()
-            .map(of_step)
-            .chain(flights)
-            .collect()
-    }
 }
 
 /// Shows the steps in flight in `store` and, if `options` say so, publishes past them or releases them.
@@ -167,7 +115,7 @@ async fn release(writer: &Writer, seen: &Journal, discards: bool) -> Result<()> 
     writer.ledger.change(seen.epoch, change).await.map(drop)
 }
 
-async fn give_up(writer: &std::sync::Arc<Writer>, seen: &Journal) -> Result<()> {
+async fn give_up(writer: &Arc<Writer>, seen: &Journal) -> Result<()> {
     if seen.jobs().any(|job| !job.labelled) {
         return Err(
             Error::conflict("an array job died before it wrote the times of its steps")
@@ -195,29 +143,6 @@ async fn give_up(writer: &std::sync::Arc<Writer>, seen: &Journal) -> Result<()> 
     writer
         .write_claimed(&Claim { journal, holds }, &steps)
         .await
-}
-
-impl Display for InFlight {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            slot,
-            time,
-            complete,
-            ..
-        } = self;
-        match self.job {
-            true => write!(
-                f,
-                "step {slot} on, of the array job from {time} ({complete} of {} complete)",
-                count(self.claimed, "step")
-            ),
-            false => write!(
-                f,
-                "step {slot} at {time} ({complete} of {} complete)",
-                count(self.claimed, "plane")
-            ),
-        }
-    }
 }
 
 impl Display for RecoverReport {

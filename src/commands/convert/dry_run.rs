@@ -7,9 +7,9 @@ use clap::Args;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::gather::{Gathered, Gatherer, InputOptions, skippable};
 use super::saved::SavedPlan;
 use super::store_location;
+use crate::commands::gather::{Gathered, Gatherer, InputOptions, skippable};
 use crate::commands::writing::{Session, Strictness, late_error};
 use crate::commands::{Connection, Resources};
 use crate::dataset::{Array, Axes, Extent, Layout};

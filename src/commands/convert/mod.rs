@@ -1,9 +1,6 @@
 //! `convert` and `plan`: FITS files into a store.
 
 mod dry_run;
-pub(super) mod gather;
-mod mend;
-pub(super) mod repair;
 mod saved;
 mod task;
 mod watch;
@@ -13,10 +10,10 @@ use std::time::SystemTime;
 use clap::Args;
 
 pub use self::dry_run::{PlanOptions, PlanReport, plan};
-pub use self::gather::InputOptions;
-use self::gather::{Gathered, Gatherer, skippable};
 use self::saved::SavedPlan;
 pub use self::task::Task;
+use super::gather::{Gathered, Gatherer, InputOptions, skippable};
+use super::repair::repair;
 use super::writing::{Session, Strictness, WriteReport, gracefully, open_target};
 use super::{Connection, Resources};
 use crate::plan::{Policy, Request, Rules, Seconds};
@@ -190,7 +187,7 @@ async fn store(
         session.notify(unused);
         let mut request = options.request();
         (gathered.sources.into_iter()).for_each(|source| request.add(false, source));
-        repair::repair(&mut session, request, options.resources.memory()?, monitor).await?;
+        repair(&mut session, request, options.resources.memory()?, monitor).await?;
         return session.finish(Default::default(), false, finder.requests());
     }
     let Gathered {

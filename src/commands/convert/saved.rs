@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::ConvertOptions;
-use super::gather::Gathered;
 use crate::commands::Connection;
+use crate::commands::gather::Gathered;
 use crate::fits::Image;
 use crate::plan::Rules;
 use crate::source::FitsSource;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use tokio::time::{Instant, sleep};
 
 use super::ConvertOptions;
-use super::gather::{Gathered, Gatherer};
+use crate::commands::gather::{Gathered, Gatherer};
 use crate::commands::writing::{Session, WriteReport, late_error};
 use crate::dataset::Digest;
 use crate::source::{FitsSource, Source};

@@ -8,7 +8,7 @@ use std::ops::Add;
 use clap::Args;
 
 use self::input::Input;
-use super::convert::repair::repair;
+use super::repair::repair;
 use super::writing::{Leftover, Session, Strictness, WriteReport, gracefully, open_target};
 use super::{Connection, Resources, Selection};
 use crate::plan::Rules;

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::{Itertools, izip};
 
 use super::{Against, Examiner, FileVerdict, VerifyOptions, VerifyReport};
-use crate::commands::convert::gather::{Gathered, Gatherer};
+use crate::commands::gather::{Gathered, Gatherer};
 use crate::commands::selection::Selected;
 use crate::commands::writing::survey;
 use crate::dataset::{Array, Cell, Changes, Dataset, Entry};

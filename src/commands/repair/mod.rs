@@ -1,13 +1,14 @@
 //! `--repair`: writes again what `verify` finds damaged, and nothing else.
 
+mod mend;
+
 use std::collections::BTreeSet;
 
 use itertools::{Itertools, chain};
 
-use super::mend::Mender;
-use crate::commands::VerifyReport;
-use crate::commands::verify::Examiner;
-use crate::commands::writing::Session;
+use self::mend::Mender;
+use super::verify::{Examiner, VerifyReport};
+use super::writing::Session;
 use crate::dataset::{Cell, Dataset};
 use crate::plan::Request;
 use crate::report::Notices;
