@@ -122,12 +122,9 @@ pub async fn plan(
             notices,
             ..PlanReport::default()
         };
-        for (_, error) in bad {
-            match options.input.skip_bad {
-                true => report.notices.add("skipped as bad", error.message()),
-                false => report.problems.push(skippable(error)),
-            }
-        }
+        let bad = bad.into_iter().map(|(_, error)| skippable(error)).collect();
+        let fatal = Strictness::of(options.input.skip_bad).triage(bad, &mut report.notices);
+        report.problems.extend(fatal);
         let mut request = Request {
             rules: options.rules.clone(),
             ..Request::default()

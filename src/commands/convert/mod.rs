@@ -100,8 +100,7 @@ impl ConvertOptions {
         self.check()?;
         let strictness = match self.watch {
             true => Strictness::Watch,
-            false if self.input.skip_bad => Strictness::SkipBad,
-            false => Strictness::Any,
+            false => Strictness::of(self.input.skip_bad),
         };
         let store = monitor
             .unless_cancelled(open_target(store, &self.connection, self.single_writer))

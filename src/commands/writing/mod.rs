@@ -5,8 +5,10 @@ pub(super) mod compare;
 mod ending;
 mod report;
 mod session;
+mod strictness;
 pub(super) mod survey;
 
 pub(super) use self::ending::{Leftover, late_error};
 pub use self::report::WriteReport;
-pub(super) use self::session::{Session, Strictness, gracefully, open_target};
+pub(super) use self::session::{Session, gracefully, open_target};
+pub(super) use self::strictness::Strictness;

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use tokio::time::{Instant, sleep};
 
 use super::agreement::Refusal;
-use super::{Leftover, WriteReport, survey};
+use super::{Leftover, Strictness, WriteReport, survey};
 use crate::commands::{Connection, Resources};
 use crate::dataset::Digest;
 use crate::pipeline::{Intake, Writer};
@@ -23,16 +23,6 @@ const MAX_FUTILE_PLANS: u32 = 20;
 const REPLAN_PAUSE: Duration = Duration::from_millis(20);
 /// Schedulers wait 10 s or more between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(8);
-
-/// Which faults in the inputs stop a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Strictness {
-    Any,
-    /// Files that cannot be read are reported and left out.
-    SkipBad,
-    /// All are logged, and the run goes on.
-    Watch,
-}
 
 /// One run's writing to one store.
 pub struct Session {
@@ -114,15 +104,10 @@ impl Session {
 
     /// Deals with files that cannot be read. Returns the problems that must stop the run.
     pub fn triage(&mut self, problems: Vec<Error>) -> Vec<Error> {
-        if self.strictness == Strictness::Any {
-            return problems;
-        }
         let mut notices = Notices::default();
-        problems
-            .iter()
-            .for_each(|problem| notices.add("skipped as bad", problem.message()));
+        let fatal = self.strictness.triage(problems, &mut notices);
         self.notify(notices);
-        Vec::new()
+        fatal
     }
 
     /// Plans `request` against the store as it is now.
@@ -187,7 +172,7 @@ impl Session {
         self.notify(std::mem::take(&mut plan.notices));
         let (skipped, refused): (Vec<_>, Vec<_>) = disagreements
             .into_iter()
-            .partition(|(_, error)| self.skips(error));
+            .partition(|(_, error)| self.strictness.skips(error));
         problems.extend(refused.into_iter().map(|(_, error)| error).dedup());
         match self.strictness {
             Strictness::Watch => problems
@@ -231,14 +216,7 @@ impl Session {
         }))
     }
 
-    fn skips(&self, error: &Error) -> bool {
-        match self.strictness {
-            Strictness::Any => false,
-            Strictness::SkipBad => error.kind() == ErrorKind::Input,
-            Strictness::Watch => matches!(error.kind(), ErrorKind::Input | ErrorKind::Conflict),
-        }
-    }
-
+    /// Takes the `bad` sources out of `request`, and reports them. Tells whether there were any.
     fn leave_out(&mut self, request: &mut Request, bad: Vec<Refusal>) -> bool {
         let keys: HashSet<_> = bad.iter().map(|(source, _)| source_key(source)).collect();
         request
