@@ -7,8 +7,8 @@ use clap::Args;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::output::{name_help, store_location};
 use super::saved::SavedPlan;
-use super::store_location;
 use crate::commands::gather::{Gathered, Gatherer, InputOptions, skippable};
 use crate::commands::writing::{Session, Strictness, late_error};
 use crate::commands::{Connection, Resources};
@@ -29,8 +29,8 @@ pub struct PlanOptions {
     /// Write the inputs and options to this file or object, for `convert --plan`
     #[arg(long, value_name = "FILE")]
     pub save: Option<Location>,
-    /// The store's name inside an OUTPUT that does not end in .zarr [default: ovro_lwa_full_lm_only.zarr]
-    #[arg(long, value_name = "NAME")]
+    /// The store's name, if the output is a folder.
+    #[arg(long, value_name = "NAME", help = name_help())]
     pub zarr_name: Option<String>,
     /// How files are found and read.
     #[command(flatten)]

@@ -1,6 +1,7 @@
 //! `convert` and `plan`: FITS files into a store.
 
 mod dry_run;
+mod output;
 mod saved;
 mod task;
 mod watch;
@@ -10,6 +11,7 @@ use std::time::SystemTime;
 use clap::Args;
 
 pub use self::dry_run::{PlanOptions, PlanReport, plan};
+use self::output::{name_help, store_location};
 use self::saved::SavedPlan;
 pub use self::task::Task;
 use super::gather::{Gathered, Gatherer, InputOptions, skippable};
@@ -20,14 +22,11 @@ use crate::plan::{Policy, Request, Rules, Seconds};
 use crate::storage::{Finder, Location};
 use crate::{Error, Monitor, Result};
 
-/// The name that `ovro-ingest` gives its store.
-const DEFAULT_NAME: &str = "ovro_lwa_full_lm_only.zarr";
-
 /// The options of [`convert`].
 #[derive(Args, Clone, Debug, Default)]
 pub struct ConvertOptions {
-    /// The store's name inside an OUTPUT that does not end in .zarr [default: ovro_lwa_full_lm_only.zarr]
-    #[arg(long, value_name = "NAME")]
+    /// The store's name, if the output is a folder.
+    #[arg(long, value_name = "NAME", help = name_help())]
     pub zarr_name: Option<String>,
     /// How files are found and read.
     #[command(flatten)]
@@ -56,14 +55,6 @@ pub struct ConvertOptions {
     /// What may be used of the machine.
     #[command(flatten)]
     pub resources: Resources,
-}
-
-/// The store that an OUTPUT stands for.
-fn store_location(output: &Location, name: Option<&str>) -> Location {
-    match output.name().ends_with(".zarr") {
-        true => output.clone(),
-        false => output.join(name.unwrap_or(DEFAULT_NAME)),
-    }
 }
 
 impl ConvertOptions {
