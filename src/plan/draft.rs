@@ -52,6 +52,18 @@ pub struct Draft<'a> {
 }
 
 impl Request {
+    /// The request to store `sources`, all of which have arrived.
+    pub fn new(rules: Rules, sources: impl IntoIterator<Item = impl Source + 'static>) -> Self {
+        let mut request = Self {
+            rules,
+            ..Self::default()
+        };
+        for source in sources {
+            request.add(false, source);
+        }
+        request
+    }
+
     /// Adds a source, whose steps may still be arriving if it `is_young`.
     pub fn add(&mut self, is_young: bool, source: impl Source + 'static) {
         let source: Arc<dyn Source> = Arc::new(source);

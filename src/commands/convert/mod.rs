@@ -16,10 +16,11 @@ use self::saved::SavedPlan;
 pub use self::task::Task;
 use super::gather::{Gathered, Gatherer, InputOptions, skippable};
 use super::repair::repair;
-use super::writing::{Session, Strictness, WriteReport, gracefully, open_target};
+use super::writing::{Leftover, Session, Strictness, WriteReport, gracefully, open_target};
 use super::{Connection, Resources};
 use crate::plan::{Policy, Request, Rules, Seconds};
-use crate::storage::{Finder, Location};
+use crate::report::Notices;
+use crate::storage::{File, Finder, Location};
 use crate::{Error, Monitor, Result};
 
 /// The options of [`convert`].
@@ -67,19 +68,16 @@ impl ConvertOptions {
                 "--repair cannot be used with --rebuild, --fill-gaps, --watch or --task",
             ));
         }
+        let Some(Task(share)) = self.task else {
+            return Ok(());
+        };
         let others = [
-            ("--rebuild", self.rules.policy.rebuild),
+            ("--rebuild", rebuild),
             ("--watch", self.watch),
             ("--settle", self.settle.is_some()),
-            (
-                "--single-writer",
-                self.single_writer && self.task.is_some_and(|task| task.0.count > 1),
-            ),
+            ("--single-writer", self.single_writer && share.count > 1),
         ];
-        match others
-            .iter()
-            .find(|(_, is_set)| *is_set && self.task.is_some())
-        {
+        match others.iter().find(|(_, is_set)| *is_set) {
             Some((flag, _)) => Err(Error::usage(format!(
                 "{flag} cannot be used with --task, since the tasks would disagree"
             ))),
@@ -118,12 +116,8 @@ pub async fn convert(
     monitor: &Monitor,
 ) -> Result<WriteReport> {
     let run = async {
-        let session = options
-            .session(
-                &store_location(output, options.zarr_name.as_deref()),
-                monitor,
-            )
-            .await?;
+        let location = store_location(output, options.zarr_name.as_deref());
+        let session = options.session(&location, monitor).await?;
         let mut gatherer = Gatherer::new(inputs, &options.input, options.connection.source());
         if options.watch {
             return watch::watch(session, gatherer, options, monitor).await;
@@ -149,14 +143,8 @@ pub async fn convert_saved(
         let (location, options) = saved.apply(output, options)?;
         let session = options.session(&location, monitor).await?;
         let finder = Finder::new(options.connection.source());
-        store(
-            session,
-            saved.restore(&finder).await?,
-            &finder,
-            &options,
-            monitor,
-        )
-        .await
+        let gathered = saved.restore(&finder).await?;
+        store(session, gathered, &finder, &options, monitor).await
     };
     gracefully(monitor, Box::pin(run)).await
 }
@@ -168,18 +156,32 @@ async fn store(
     options: &ConvertOptions,
     monitor: &Monitor,
 ) -> Result<WriteReport> {
-    if options.repair {
-        // A file that is wanted and cannot be had shows in the damage that is left.
-        let (mut unused, bad) = (gathered.notices, gathered.bad.into_iter().map(|bad| bad.1));
-        for problem in gathered.problems.into_iter().chain(bad) {
-            unused.add("of no use for the repair", problem.message());
-        }
-        session.notify(unused);
-        let mut request = options.request();
-        (gathered.sources.into_iter()).for_each(|source| request.add(false, source));
+    let leftover = if options.repair {
+        session.notify(unused_in_repair(&gathered));
+        let request = Request::new(options.rules.clone(), gathered.sources);
         repair(&mut session, request, options.resources.memory()?, monitor).await?;
-        return session.finish(Default::default(), false, finder.requests());
+        Leftover::default()
+    } else {
+        append(&mut session, gathered, options).await?
+    };
+    session.finish(leftover, options.task.is_some(), finder.requests())
+}
+
+/// A repair fails on no input: a file that is wanted and cannot be had shows in the damage that is left.
+fn unused_in_repair(gathered: &Gathered) -> Notices {
+    let mut notices = gathered.notices.clone();
+    let bad = gathered.bad.iter().map(|(_, error)| error);
+    for problem in gathered.problems.iter().chain(bad) {
+        notices.add("of no use for the repair", problem.message());
     }
+    notices
+}
+
+async fn append(
+    session: &mut Session,
+    gathered: Gathered,
+    options: &ConvertOptions,
+) -> Result<Leftover> {
     let Gathered {
         sources,
         bad,
@@ -187,10 +189,9 @@ async fn store(
         mut problems,
     } = gathered;
     let now = SystemTime::now();
-    let is_young = |file: &crate::storage::File| {
-        options.settle.is_some_and(|settle| {
-            now.duration_since(file.modified()).unwrap_or_default() < settle.0
-        })
+    let is_young = |file: &File| {
+        let age = now.duration_since(file.modified()).unwrap_or_default();
+        options.settle.is_some_and(|settle| age < settle.0)
     };
     let (arriving, bad): (Vec<_>, Vec<_>) = bad.into_iter().partition(|(file, _)| is_young(file));
     for (file, _) in &arriving {
@@ -202,14 +203,13 @@ async fn store(
     session.notify(notices);
     let bad = bad.into_iter().map(|(_, error)| skippable(error));
     problems.extend(session.triage(bad.collect()));
+    if sources.is_empty() && problems.is_empty() && !arriving.is_empty() {
+        return Ok(Leftover::default());
+    }
 
     let mut request = options.request();
     for source in sources {
         request.add(is_young(&source.file), source);
     }
-    let leftover = match request.sources.is_empty() && problems.is_empty() && !arriving.is_empty() {
-        true => Default::default(),
-        false => session.store(&mut request, problems).await?,
-    };
-    session.finish(leftover, options.task.is_some(), finder.requests())
+    session.store(&mut request, problems).await
 }

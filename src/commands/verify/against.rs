@@ -34,14 +34,11 @@ pub async fn compare(
     report: &VerifyReport,
 ) -> Result<Against> {
     let (dataset, Inputs { sources, unusable }) = (examiner.dataset, inputs);
-    let mut request = Request {
-        rules: Rules {
-            grouping: options.grouping.clone(),
-            ..Rules::default()
-        },
-        ..Request::default()
+    let rules = Rules {
+        grouping: options.grouping.clone(),
+        ..Rules::default()
     };
-    (sources.iter()).for_each(|source| request.add(false, source.clone()));
+    let request = Request::new(rules, sources.iter().cloned());
     let ranks: HashMap<_, _> = request.sources.iter().map(source_key).zip(0..).collect();
     let damaged = report.damaged_planes.iter().map(|it| it.plane.index.into());
     let damaged: HashSet<Cell> = damaged.collect();
