@@ -2,6 +2,7 @@
 
 mod dry_run;
 mod output;
+mod plan_report;
 mod saved;
 mod task;
 mod watch;
@@ -10,8 +11,9 @@ use std::time::SystemTime;
 
 use clap::Args;
 
-pub use self::dry_run::{PlanOptions, PlanReport, plan};
+pub use self::dry_run::{PlanOptions, plan};
 use self::output::{name_help, store_location};
+pub use self::plan_report::PlanReport;
 use self::saved::SavedPlan;
 pub use self::task::Task;
 use super::gather::{Gathered, Gatherer, InputOptions, skippable};
