@@ -1,6 +1,7 @@
 """`plan` foretells what `convert` does, and writes nothing."""
 
 import pytest
+from astropy.io import fits
 from support import sky
 from support.scenes import untouched
 from support.sky import write_series, write_snapshot
@@ -59,3 +60,29 @@ def test_a_plan_lists_every_problem_at_once(run, local, tmp_path):
         result = run("plan", tmp_path, store, "--save", tmp_path / "plan.json", status=1)
     result.says(*faults, "--fill-gaps", "--allow-downsample", "--allow-unsorted")
     assert not (tmp_path / "plan.json").exists()
+
+
+def test_a_plan_skips_a_twin_whose_pixels_cannot_be_read(run, tmp_path):
+    folder, store, saved = tmp_path / "in", tmp_path / "out.zarr", tmp_path / "night.plan"
+    twin = folder / "twin.fits"
+    data, header = fits.getdata(write_series(folder)[0], header=True)
+    fits.CompImageHDU(data, header, compression_type="GZIP_1", quantize_level=0).writeto(twin)
+    with fits.open(twin) as hdus:
+        heap = hdus.fileinfo(1)["datLoc"] + 2000
+    with twin.open("r+b") as file:
+        file.seek(heap)
+        file.write(bytes(500))
+
+    run("plan", folder, store, status=1).says(twin, "damaged")
+    plan = run("plan", folder, store, "--skip-bad", "--save", saved, "--json")
+    assert twin.name in plan.noticed
+    assert (plan.json["files"], plan.json["planes_to_write"]) == (4, 4)
+    assert run("convert", "--plan", saved, "--json").json["planes_written"] == 4
+
+
+@pytest.mark.parametrize("command", ["plan", "convert"])
+def test_skipping_every_file_is_an_error(run, tmp_path, command):
+    store, junk = tmp_path / "out.zarr", tmp_path / "junk.fits"
+    run("convert", *write_series(tmp_path), store)
+    junk.write_text("<html>Not found</html>")
+    run(command, junk, store, "--skip-bad", status=1).says("none of the files can be read")

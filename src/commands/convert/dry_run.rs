@@ -1,5 +1,6 @@
 //! `plan`: what `convert` would do.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use clap::Args;
@@ -10,10 +11,10 @@ use super::PlanReport;
 use super::output::{name_help, store_location};
 use super::saved::SavedPlan;
 use crate::commands::gather::{Gatherer, InputOptions, skippable};
-use crate::commands::writing::{Session, Strictness};
+use crate::commands::writing::{Session, Strictness, nothing_readable};
 use crate::commands::{Connection, Resources};
 use crate::plan::{Request, Rules};
-use crate::source::FitsSource;
+use crate::source::{FitsSource, source_key};
 use crate::storage::{Location, Store};
 use crate::{Monitor, Result};
 
@@ -72,8 +73,8 @@ pub async fn plan(
         let bad = gathered.bad.into_iter().map(|(_, error)| skippable(error));
         let fatal = strictness.triage(bad.collect(), &mut report.notices);
         report.problems.extend(fatal);
-        let sources = gathered.sources;
-        rehearse(&mut session, rules, &sources, &mut report).await?;
+        let mut sources = gathered.sources;
+        rehearse(&mut session, rules, &mut sources, &mut report).await?;
         report.files = sources.len();
 
         if let Some(file) = &options.save
@@ -87,30 +88,44 @@ pub async fn plan(
     monitor.unless_cancelled(Box::pin(run)).await
 }
 
-/// Adds to `report` the plan for `sources`, and all that would stop it.
+/// Adds to `report` the plan for `sources`, and all that would stop it. Those that would be skipped leave `sources`.
 async fn rehearse(
     session: &mut Session,
     rules: &Rules,
-    sources: &[FitsSource],
+    sources: &mut Vec<FitsSource>,
     report: &mut PlanReport,
 ) -> Result<()> {
-    let request = Request::new(rules.clone(), sources.iter().cloned());
-    let mut plan = match session.plan(&request).await {
-        Ok(plan) => plan,
-        Err(_) if sources.is_empty() && !report.problems.is_empty() => return Ok(()),
-        Err(error) if error.will_fail_again() => {
-            report.problems.push(error);
-            return Ok(());
+    let (strictness, problems) = (session.strictness, &mut report.problems);
+    let (plan, refused) = loop {
+        if sources.is_empty() && problems.is_empty() {
+            problems.push(nothing_readable());
         }
-        Err(error) => return Err(error),
+        let request = Request::new(rules.clone(), sources.iter().cloned());
+        let mut plan = match session.plan(&request).await {
+            Ok(plan) => plan,
+            Err(_) if sources.is_empty() => return Ok(()),
+            Err(error) if error.will_fail_again() => {
+                problems.push(error);
+                return Ok(());
+            }
+            Err(error) => return Err(error),
+        };
+        let found = session.disagreements(&mut plan, &request).await?;
+        let (skipped, refused): (Vec<_>, Vec<_>) = found
+            .into_iter()
+            .partition(|(_, error)| strictness.skips(error));
+        if skipped.is_empty() {
+            break (plan, refused);
+        }
+        let bad: HashSet<_> = skipped.iter().map(|(it, _)| source_key(it)).collect();
+        let mut keys = request.sources.iter().map(source_key);
+        sources.retain(|_| keys.next().is_some_and(|key| !bad.contains(&key)));
+        let errors = skipped.into_iter().map(|(_, error)| error);
+        strictness.triage(errors.collect(), &mut report.notices);
     };
-    let refused = session.disagreements(&mut plan, &request).await?;
-    let refused = refused.into_iter().map(|(_, error)| error);
-    report.problems.extend(refused.dedup());
+    problems.extend(refused.into_iter().map(|(_, error)| error).dedup());
     let (intake, layout) = (&session.writer.intake, &plan.basis.start.layout);
-    report
-        .problems
-        .extend(intake.check(layout, &plan.appends).err());
+    problems.extend(intake.check(layout, &plan.appends).err());
     report.add(plan);
     Ok(())
 }

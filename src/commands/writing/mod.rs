@@ -11,4 +11,4 @@ pub(super) mod survey;
 pub(super) use self::ending::{Leftover, late_error};
 pub use self::report::WriteReport;
 pub(super) use self::session::{Session, gracefully, open_target};
-pub(super) use self::strictness::Strictness;
+pub(super) use self::strictness::{Strictness, nothing_readable};

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use tokio::time::{Instant, sleep};
 
 use super::agreement::Refusal;
+use super::strictness::nothing_readable;
 use super::{Leftover, Strictness, WriteReport, survey};
 use crate::commands::{Connection, Resources};
 use crate::dataset::Digest;
@@ -143,9 +144,7 @@ impl Session {
         Error::any_of(problems)?;
         match self.strictness {
             Strictness::Watch => Ok(Leftover::default()),
-            Strictness::Any | Strictness::SkipBad => {
-                Err(Error::input("none of the files can be read"))
-            }
+            Strictness::Any | Strictness::SkipBad => Err(nothing_readable()),
         }
     }
 

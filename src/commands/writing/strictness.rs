@@ -39,3 +39,8 @@ impl Strictness {
         }
     }
 }
+
+/// Skipping has left no file.
+pub fn nothing_readable() -> Error {
+    Error::input("none of the files can be read")
+}
