@@ -1,6 +1,7 @@
 //! Plans, writes, and plans again when another run has changed the store.
 
 use std::collections::HashSet;
+use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -125,11 +126,8 @@ impl Session {
     ) -> Result<Leftover> {
         let (mut least, mut futile) = (usize::MAX, 0);
         while !request.sources.is_empty() {
-            let mut left = usize::MAX;
-            match self
-                .attempt(request, std::mem::take(&mut problems), &mut left)
-                .await
-            {
+            let (problems, mut left) = (take(&mut problems), usize::MAX);
+            match self.attempt(request, problems, &mut left).await {
                 Ok(Some(leftover)) => return Ok(leftover),
                 Ok(None) => {}
                 Err(error) if error.is_stale() && futile < MAX_FUTILE_PLANS => {
@@ -148,7 +146,8 @@ impl Session {
         }
     }
 
-    /// `None` if sources had to be left out, so that the rest must be planned again.
+    /// `None` if sources had to be left out, so that the rest must be planned again. `left` is set to
+    /// the number of planes to write, as soon as that is known.
     async fn attempt(
         &mut self,
         request: &mut Request,
@@ -156,29 +155,17 @@ impl Session {
         left: &mut usize,
     ) -> Result<Option<Leftover>> {
         let mut plan = match self.plan(request).await {
-            Err(error) if !problems.is_empty() && error.will_fail_again() => {
-                return Error::any_of([problems, vec![error]].concat()).map(|()| None);
+            Ok(plan) => plan,
+            Err(error) => {
+                // An error that may pass is not worth listing beside those that will not.
+                if problems.is_empty() || error.will_fail_again() {
+                    problems.push(error);
+                }
+                return Error::any_of(problems).map(|()| None);
             }
-            Err(_) if !problems.is_empty() => return Error::any_of(problems).map(|()| None),
-            plan => plan?,
         };
         *left = plan.planes();
-        problems.append(&mut plan.problems);
-        let monitor = self.monitor.clone();
-        let disagreements = monitor
-            .unless_cancelled(self.disagreements(&mut plan, request))
-            .await?;
-        self.notify(std::mem::take(&mut plan.notices));
-        let (skipped, refused): (Vec<_>, Vec<_>) = disagreements
-            .into_iter()
-            .partition(|(_, error)| self.strictness.skips(error));
-        problems.extend(refused.into_iter().map(|(_, error)| error).dedup());
-        match self.strictness {
-            Strictness::Watch => problems
-                .iter()
-                .for_each(|problem| tracing::error!("{problem}")),
-            Strictness::Any | Strictness::SkipBad => Error::any_of(problems)?,
-        }
+        let skipped = self.vet(&mut plan, request, problems).await?;
         if self.leave_out(request, skipped) {
             return Ok(None);
         }
@@ -199,12 +186,10 @@ impl Session {
             }
             result => result?,
         }
-        let planes: usize = plan
-            .coverage
-            .iter()
-            .map(|step| step.new + step.stored)
-            .sum();
-        self.report.planes_skipped = planes.saturating_sub(self.report.planes_written);
+        let offered = plan.coverage.iter().map(|step| step.new + step.stored);
+        let offered: usize = offered.sum();
+        self.report.planes_skipped = offered.saturating_sub(self.report.planes_written);
+        let monitor = self.monitor.clone();
         let blocker = monitor
             .unless_cancelled(self.publish(&plan, request))
             .await?;
@@ -213,6 +198,30 @@ impl Session {
             deferred: plan.deferred,
             blocker,
         }))
+    }
+
+    /// Fails with `problems` and those of `plan`, unless the run has no end. Returns the sources to skip.
+    async fn vet(
+        &mut self,
+        plan: &mut Plan,
+        request: &Request,
+        mut problems: Vec<Error>,
+    ) -> Result<Vec<Refusal>> {
+        problems.append(&mut plan.problems);
+        let monitor = self.monitor.clone();
+        let found = monitor
+            .unless_cancelled(self.disagreements(plan, request))
+            .await?;
+        self.notify(take(&mut plan.notices));
+        let (skipped, refused): (Vec<_>, Vec<_>) = found
+            .into_iter()
+            .partition(|(_, error)| self.strictness.skips(error));
+        problems.extend(refused.into_iter().map(|(_, error)| error).dedup());
+        match self.strictness {
+            Strictness::Watch => problems.iter().for_each(|it| tracing::error!("{it}")),
+            Strictness::Any | Strictness::SkipBad => Error::any_of(problems)?,
+        }
+        Ok(skipped)
     }
 
     /// Takes the `bad` sources out of `request`, and reports them. Tells whether there were any.

@@ -1,7 +1,7 @@
 //! Reads what a plan must know of a store.
 
 use futures::TryStreamExt;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use crate::cpu::Cpu;
 use crate::dataset::{
@@ -9,9 +9,9 @@ use crate::dataset::{
 };
 use crate::fits::{self, Header};
 use crate::plan::{Draft, Found, Held, HeldPlane, HeldStep, Plan, Request};
-use crate::sky::Mjd;
+use crate::sky::{Grid, Mjd};
 use crate::storage::{self, Store};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// Plans `request` against `store` as it is now. Writes nothing.
 pub async fn plan(store: &Store, cpu: &Cpu, request: &Request) -> Result<Plan> {
@@ -50,7 +50,7 @@ async fn confirm(dataset: &Dataset, held: &Held) -> Result<()> {
 
 /// What looks like damage may be a rebuild or a release that began after the journal was read.
 pub async fn unless_rebuilt(dataset: &Dataset, error: Error) -> Error {
-    if error.kind() == crate::ErrorKind::Damaged
+    if error.kind() == ErrorKind::Damaged
         && let Ok(Some(now)) = Dataset::find(&dataset.store, &dataset.cpu).await
         && now.journal.generation != dataset.journal.generation
     {
@@ -61,11 +61,8 @@ pub async fn unless_rebuilt(dataset: &Dataset, error: Error) -> Error {
 
 async fn find(store: &Store, cpu: &Cpu, rebuilds: bool) -> Result<Found> {
     let journal = async || {
-        Result::<_>::Ok(
-            Dataset::find(store, cpu)
-                .await?
-                .map(|dataset| Found::Store(Box::new((*dataset.journal).clone()))),
-        )
+        let found = Dataset::find(store, cpu).await?;
+        Result::<_>::Ok(found.map(|it| Found::Store(Box::new((*it.journal).clone()))))
     };
     if let Some(found) = journal().await? {
         return Ok(found);
@@ -81,6 +78,24 @@ async fn find(store: &Store, cpu: &Cpu, rebuilds: bool) -> Result<Found> {
     if let Some(found) = journal().await? {
         return Ok(found);
     }
+    refuse_foreign(store, &first, rebuilds).await?;
+    let array = |key: String| {
+        let (name, file) = key.split_once('/')?;
+        [".zarray", metadata::root_keys(Format::V3)[0]]
+            .contains(&file)
+            .then(|| name.to_owned())
+    };
+    let others: Vec<_> = keys
+        .try_filter_map(|key| std::future::ready(Ok(array(key))))
+        .try_collect()
+        .await?;
+    Ok(Found::Foreign(
+        array(first).into_iter().chain(others).collect(),
+    ))
+}
+
+/// What has no journal is only ever replaced, and only if it is a Zarr store of images. `first` is one of its keys.
+async fn refuse_foreign(store: &Store, first: &str, rebuilds: bool) -> Result<()> {
     let location = store.location();
     if store.size("SKY/.zarray").await?.is_none() && store.size("SKY/zarr.json").await?.is_none() {
         return Err(Error::conflict(format!(
@@ -95,19 +110,7 @@ async fn find(store: &Store, cpu: &Cpu, rebuilds: bool) -> Result<Found> {
             "import it into a new store with `fits2zarr copy`, or replace it with --rebuild",
         ));
     }
-    let array = |key: String| {
-        let (name, file) = key.split_once('/')?;
-        [".zarray", metadata::root_keys(Format::V3)[0]]
-            .contains(&file)
-            .then(|| name.to_owned())
-    };
-    let others: Vec<_> = keys
-        .try_filter_map(|key| std::future::ready(Ok(array(key))))
-        .try_collect()
-        .await?;
-    Ok(Found::Foreign(
-        array(first).into_iter().chain(others).collect(),
-    ))
+    Ok(())
 }
 
 /// What the store holds near `times`, which ascend.
@@ -198,11 +201,8 @@ async fn read_planes(dataset: &Dataset, steps: &mut [HeldStep]) -> Result<()> {
             }
         }
     }
-    for (cell, at, record) in itertools::izip!(
-        &cells,
-        owners,
-        dataset.cells(Array::Record, &cells, Record::parse).await?
-    ) {
+    let records = dataset.cells(Array::Record, &cells, Record::parse).await?;
+    for (cell, at, record) in izip!(&cells, owners, records) {
         let plane = record.map_or_else(
             |error| Some(HeldPlane::Damaged(error.into())),
             |record| record.map(HeldPlane::Stored),
@@ -257,7 +257,7 @@ async fn read_grids(dataset: &Dataset, steps: &mut [HeldStep], request: &Request
 }
 
 /// The grid in a cell of the header array.
-pub fn stored_grid(cell: &[u8]) -> Result<crate::sky::Grid> {
+pub fn stored_grid(cell: &[u8]) -> Result<Grid> {
     fits::grid_of(&Header::from_text(&text_of(cell))).map_err(|error| {
         Error::damaged(format!(
             "a stored header gives no grid: {}",
