@@ -1,15 +1,16 @@
 //! Gives each plane its frequency and polarization index.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 
 use itertools::Itertools;
 
 use super::cluster::{self, Cluster, Point};
 use super::{Rules, steps};
-use crate::Error;
 use crate::dataset::Axes;
-use crate::sky::Hertz;
+use crate::sky::{Hertz, Stokes};
 use crate::source::Offer;
+use crate::{Error, Result};
 
 /// OVRO-LWA's subbands jitter by up to 23 kHz.
 const DEFAULT_TOLERANCE: f64 = 25e3;
@@ -26,112 +27,97 @@ pub fn assign(
     rules: &Rules,
     problems: &mut Vec<Error>,
 ) -> Vec<(Offer, Column)> {
-    let (stored, declared) = (axes.frequencies.clone(), &rules.grouping.frequencies);
-    let mut add = |label: Hertz, what: &dyn std::fmt::Display, problems: &mut Vec<Error>| {
-        let highest = axes
-            .frequencies
-            .last()
-            .filter(|last| label < **last && !rules.policy.allow_unsorted);
-        if let Some(highest) = highest {
-            let message = format!(
-                "{what}: {label} is not one of the store's frequencies, and lies below its last, {highest}"
-            );
-            problems.push(Error::conflict(message).with_help(
-                "if it is a known channel, raise --frequency-tolerance; otherwise declare the axis with --frequencies when \
-                 creating a store, merge two stores with `fits2zarr copy`, or append with --allow-unsorted",
-            ));
-            return None;
-        }
-        axes.frequencies.push(label);
-        Some(axes.frequencies.len() - 1)
-    };
-
-    let tolerance = rules
-        .grouping
-        .frequency_tolerance
-        .map(|tolerance| tolerance.0);
-    let [old, new] = [&stored, declared].map(|labels| {
-        labels
-            .iter()
-            .map(|label| label.0)
-            .sorted_by(f64::total_cmp)
-            .collect_vec()
-    });
-    // A declared frequency that is near a stored one, and nearer than to its own neighbours, is that one.
-    let is_stored = |label: &&Hertz| {
-        let spacing = cluster::half_spacing(&new, label.0, EPSILON);
-        let reach = tolerance
-            .unwrap_or(DEFAULT_TOLERANCE)
-            .min(spacing)
-            .max(EPSILON);
-        let nearest = old.get(old.partition_point(|old| *old < label.0 - reach));
-        nearest.is_some_and(|old| *old <= label.0 + reach)
-    };
-    let labels = stored
-        .iter()
-        .chain(declared.iter().filter(|label| !is_stored(label)));
-    let clusters = cluster_frequencies(
-        &offers,
-        labels
-            .map(|label| label.0)
-            .sorted_by(f64::total_cmp)
-            .collect(),
-        tolerance,
-    );
-    let positions: HashMap<_, _> = stored
-        .iter()
-        .enumerate()
-        .map(|(at, label)| (label.0.to_bits(), at))
-        .collect();
+    let declared = &rules.grouping.frequencies;
+    let tolerance = rules.grouping.frequency_tolerance.map(|it| it.0);
+    let labels = bound_labels(&axes.frequencies, declared, tolerance);
+    let clusters = cluster_frequencies(&offers, labels, tolerance);
     let mut members = vec![Vec::new(); clusters.len()];
     for offer in offers {
         members[cluster::find(&clusters, offer.labels().frequency.0)].push(offer);
     }
 
+    let axis = &mut axes.frequencies;
+    let stored: HashMap<u64, usize> = axis.iter().map(|it| it.0.to_bits()).zip(0..).collect();
     let mut placed = Vec::new();
     for (cluster, members) in clusters.iter().zip(members) {
         let index = match cluster.label {
-            Some(label) => positions
-                .get(&label.to_bits())
-                .copied()
-                .or_else(|| add(Hertz(label), &"--frequencies", problems)),
-            None if declared.is_empty() => add(median(cluster, &members), &members[0], problems),
+            Some(label) => match stored.get(&label.to_bits()) {
+                Some(&index) => Ok(index),
+                None => append(axis, Hertz(label), &"--frequencies", rules),
+            },
+            None if declared.is_empty() => {
+                append(axis, median(cluster, &members), &members[0], rules)
+            }
             None => {
-                let message = format!(
-                    "{}: {} is not among --frequencies",
-                    members[0],
-                    median(cluster, &members)
-                );
-                problems.push(
-                    Error::input(message).with_help("add it, or raise --frequency-tolerance"),
-                );
-                None
+                let (file, label) = (&members[0], median(cluster, &members));
+                Err(
+                    Error::input(format!("{file}: {label} is not among --frequencies"))
+                        .with_help("add it, or raise --frequency-tolerance"),
+                )
             }
         };
-        placed.extend(index.into_iter().cartesian_product(members));
+        match index {
+            Ok(index) => placed.extend(members.into_iter().map(|offer| (offer, index))),
+            Err(problem) => problems.push(problem),
+        }
     }
+    with_polarizations(placed, &mut axes.polarizations)
+}
 
-    // I Q U V, then RR LL RL LR XX YY XY YX.
-    let products = placed
-        .iter()
-        .map(|(_, offer)| offer.labels().stokes)
-        .unique();
-    let new = products
-        .filter(|stokes| !axes.polarizations.contains(stokes))
-        .sorted()
-        .collect_vec();
-    axes.polarizations.extend(new);
-    let column = |(frequency, offer): (usize, Offer)| {
-        let polarization = axes
-            .polarizations
-            .iter()
-            .position(|stokes| *stokes == offer.labels().stokes);
-        (
-            offer,
-            [frequency, polarization.expect("every product was added")],
-        )
+/// The `stored` labels and the `declared` ones that are new, ascending.
+fn bound_labels(stored: &[Hertz], declared: &[Hertz], tolerance: Option<f64>) -> Vec<f64> {
+    let [stored, declared] = [stored, declared].map(|labels| {
+        let values = labels.iter().map(|label| label.0);
+        values.sorted_by(f64::total_cmp).collect_vec()
+    });
+    // A declared frequency that is near a stored one, and nearer than to its own neighbours, is that one.
+    let is_stored = |label: f64| {
+        let spacing = cluster::half_spacing(&declared, label, EPSILON);
+        let reach = tolerance
+            .unwrap_or(DEFAULT_TOLERANCE)
+            .min(spacing)
+            .max(EPSILON);
+        let nearest = stored.get(stored.partition_point(|old| *old < label - reach));
+        nearest.is_some_and(|old| *old <= label + reach)
     };
-    placed.into_iter().map(column).collect()
+    let new = declared.iter().filter(|label| !is_stored(**label));
+    stored.iter().merge(new).copied().collect()
+}
+
+/// Puts `label`, which comes from `origin`, at the end of `axis`. Returns its index.
+fn append(
+    axis: &mut Vec<Hertz>,
+    label: Hertz,
+    origin: &dyn Display,
+    rules: &Rules,
+) -> Result<usize> {
+    if let Some(last) = axis.last()
+        && label < *last
+        && !rules.policy.allow_unsorted
+    {
+        let message = format!(
+            "{origin}: {label} is not one of the store's frequencies, and lies below its last, {last}"
+        );
+        return Err(Error::conflict(message).with_help(
+            "if it is a known channel, raise --frequency-tolerance; otherwise declare the axis with --frequencies when \
+             creating a store, merge two stores with `fits2zarr copy`, or append with --allow-unsorted",
+        ));
+    }
+    axis.push(label);
+    Ok(axis.len() - 1)
+}
+
+/// Completes each plane's frequency index to a column, and extends `axis` as needed.
+fn with_polarizations(planes: Vec<(Offer, usize)>, axis: &mut Vec<Stokes>) -> Vec<(Offer, Column)> {
+    // I Q U V, then RR LL RL LR XX YY XY YX.
+    let products = planes.iter().map(|(offer, _)| offer.labels().stokes);
+    let new = products.unique().filter(|it| !axis.contains(it)).sorted();
+    axis.extend(new);
+    let column = |(offer, frequency): (Offer, usize)| {
+        let at = axis.iter().position(|it| *it == offer.labels().stokes);
+        (offer, [frequency, at.expect("every product was added")])
+    };
+    planes.into_iter().map(column).collect()
 }
 
 /// Planes of one moment are distinct channels, and so are those of one name stamp close in time.
