@@ -12,16 +12,20 @@ mod held;
 mod job;
 mod layout;
 mod planes;
+mod request;
 mod rules;
 mod shapes;
 mod steps;
+mod target;
 
 use serde::Serialize;
 
-pub use self::draft::{Draft, Found, Request};
+pub use self::draft::Draft;
 pub use self::held::{Held, HeldPlane, HeldStep};
 pub use self::job::Share;
+pub use self::request::Request;
 pub use self::rules::{Grouping, LayoutOptions, Policy, Rules, Seconds, Shards};
+pub use self::target::Found;
 use crate::Error;
 use crate::dataset::{Axes, Cell, Digest, Job, Journal, Mirror, Record};
 use crate::report::Notices;
