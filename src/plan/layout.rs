@@ -13,6 +13,7 @@ use crate::dataset::{Axes, Format, Layout, Tiling};
 use crate::fits::HEADER_GROWTH;
 use crate::report::Notices;
 use crate::sky::Dtype;
+use crate::source::Offer;
 use crate::{Error, Result};
 
 /// Room for the headers and names of later files.
@@ -31,21 +32,13 @@ pub fn choose(
     copied: Option<&Layout>,
     notices: &mut Notices,
 ) -> Result<Layout> {
-    let offers = || {
-        groups
-            .iter()
-            .flat_map(|group| &group.planes)
-            .map(|(offer, _)| offer)
-    };
+    let offers = || groups.iter().flat_map(Group::offers);
     let finest = grids::finest(offers()).expect("there is a plane");
-    let first = grids::reference(groups[0].planes.iter().map(|(offer, _)| offer), finest)
-        .expect("there is a plane");
+    let first = grids::reference(groups[0].offers(), finest).expect("there is a plane");
     let facts = first.facts();
     let grid = facts.grid.with_axes_of(finest);
-    let dtype = options
-        .dtype
-        .or(offers().map(|offer| offer.facts().dtype).max())
-        .unwrap_or(Dtype::Float32);
+    let widest = offers().map(|offer| offer.facts().dtype).max();
+    let dtype = options.dtype.or(widest).unwrap_or(Dtype::Float32);
 
     let [l, m] = grid.shape();
     let (frequencies, polarizations) = (axes.frequencies.len(), axes.polarizations.len());
@@ -55,29 +48,71 @@ pub fn choose(
         copied: copied.map(|layout| layout.chunks),
     };
     let chunks = shaper.chunks(options)?;
-    let wants_shards = options
-        .shards
-        .as_ref()
-        .is_some_and(|shards| *shards != Shards::None);
-    let zarr_format = match options.zarr_format {
-        Some(Format::V2) if wants_shards => {
-            return Err(Error::usage("Zarr 2 has no shards").with_help("use --zarr-format 3"));
-        }
-        None if wants_shards => Format::V3,
-        format => format
-            .or(copied.map(|layout| layout.zarr_format))
-            .unwrap_or_default(),
-    };
-    let shards = match (
-        &options.shards,
-        copied.filter(|layout| layout.zarr_format == zarr_format),
-    ) {
+    let zarr_format = format_for(options, copied)?;
+    let alike = copied.filter(|layout| layout.zarr_format == zarr_format);
+    let shards = match (&options.shards, alike) {
         _ if zarr_format == Format::V2 => None,
         (Some(shards), _) => shaper.shards(shards, chunks)?,
         (None, Some(layout)) if layout.chunks == chunks || layout.shards.is_none() => layout.shards,
         (None, _) => shaper.shards(&Shards::Plane, chunks)?,
     };
+    let codec = codec_for(options, copied)?;
 
+    let mut sky_coordinates = None;
+    if !options.no_sky_coords && copied.is_none_or(|layout| layout.sky_coordinates.is_some()) {
+        match grid.coordinate_dtype() {
+            Ok(dtype) => sky_coordinates = Some(dtype),
+            Err(why) => notices.add(
+                format!("the store gets no RA and Dec, since {why}"),
+                &first.source,
+            ),
+        }
+    }
+
+    let header_width = header_width(offers(), copied);
+    let channels = frequencies.clamp(*TABLE_FREQUENCIES.start(), *TABLE_FREQUENCIES.end());
+    let table_chunks = [TABLE_STEPS, channels, polarizations];
+    let name_widths = offers().map(|offer| offer.name().len());
+    let layout = Layout {
+        zarr_format,
+        dtype,
+        chunks,
+        shards,
+        codec,
+        quantize: options.quantize.or(copied.and_then(|it| it.quantize)),
+        sky_coordinates,
+        table_chunks,
+        header_chunks: header_chunks(table_chunks, header_width),
+        header_width,
+        name_width: name_widths.fold(MIN_NAME_WIDTH, usize::max),
+        units: facts.units.map(String::from),
+        telescope: facts.telescope.map(String::from),
+        object_name: facts.object.map(String::from),
+        observer: facts.observer.map(String::from),
+        grid,
+    };
+    if !layout.is_sound() {
+        let shape = shards.unwrap_or(chunks);
+        let limit = ByteSize(Tiling::MAX_OBJECT_BYTES as u64).display().si();
+        let message = format!("got objects of shape {shape:?}, expected at most {limit} each");
+        return Err(Error::usage(message).with_help("choose smaller chunks or shards"));
+    }
+    Ok(layout)
+}
+
+fn format_for(options: &LayoutOptions, copied: Option<&Layout>) -> Result<Format> {
+    let wants_shards = !matches!(options.shards, None | Some(Shards::None));
+    match options.zarr_format {
+        Some(Format::V2) if wants_shards => {
+            Err(Error::usage("Zarr 2 has no shards").with_help("use --zarr-format 3"))
+        }
+        Some(format) => Ok(format),
+        None if wants_shards => Ok(Format::V3),
+        None => Ok(copied.map(|layout| layout.zarr_format).unwrap_or_default()),
+    }
+}
+
+fn codec_for(options: &LayoutOptions, copied: Option<&Layout>) -> Result<Codec> {
     if let Some(q) = options.quantize.filter(|q| !(q.is_finite() && *q > 0.0)) {
         return Err(Error::usage(format!(
             "got --quantize {q}, expected a positive number such as 4"
@@ -87,73 +122,25 @@ pub fn choose(
         .codec
         .or(options.quantize.map(|_| Codec::for_quantized()))
         .or(copied.map(|layout| layout.codec));
-    let wants_coordinates =
-        !options.no_sky_coords && copied.is_none_or(|layout| layout.sky_coordinates.is_some());
-    let sky_coordinates = wants_coordinates
-        .then(|| grid.coordinate_dtype())
-        .and_then(|dtype| {
-            dtype
-                .inspect_err(|why| {
-                    notices.add(
-                        format!("the store gets no RA and Dec, since {why}"),
-                        &first.source,
-                    )
-                })
-                .ok()
-        });
+    Ok(codec.unwrap_or_default())
+}
 
-    let longest = offers()
-        .map(|offer| offer.facts().header_bytes)
-        .max()
-        .unwrap_or(0);
-    let header_width = match copied {
+fn header_width<'a>(offers: impl Iterator<Item = &'a Offer>, copied: Option<&Layout>) -> usize {
+    let lengths = offers.map(|offer| offer.facts().header_bytes);
+    let longest = lengths.max().unwrap_or(0);
+    match copied {
         Some(layout) if longest <= layout.header_width => layout.header_width,
         _ => (longest + longest / 4 + HEADER_GROWTH).max(MIN_HEADER_WIDTH),
-    };
-    let table_chunks = [
-        TABLE_STEPS,
-        frequencies.clamp(*TABLE_FREQUENCIES.start(), *TABLE_FREQUENCIES.end()),
-        polarizations,
-    ];
-    let mut header_chunks = table_chunks;
+    }
+}
+
+/// The `chunks` of the other tables, cut along time first until headers of `width` fit in one.
+fn header_chunks(mut chunks: [usize; 3], width: usize) -> [usize; 3] {
     for at in 0..3 {
-        let others: usize = header_chunks[at + 1..].iter().product();
-        header_chunks[at] =
-            (HEADER_CHUNK_BYTES / header_width / others).clamp(1, header_chunks[at]);
+        let others: usize = chunks[at + 1..].iter().product();
+        chunks[at] = (HEADER_CHUNK_BYTES / width / others).clamp(1, chunks[at]);
     }
-    let layout = Layout {
-        zarr_format,
-        dtype,
-        chunks,
-        shards,
-        codec: codec.unwrap_or_default(),
-        quantize: options
-            .quantize
-            .or(copied.and_then(|layout| layout.quantize)),
-        sky_coordinates,
-        table_chunks,
-        header_chunks,
-        header_width,
-        name_width: offers()
-            .map(|offer| offer.name().len())
-            .fold(MIN_NAME_WIDTH, usize::max),
-        units: facts.units.map(String::from),
-        telescope: facts.telescope.map(String::from),
-        object_name: facts.object.map(String::from),
-        observer: facts.observer.map(String::from),
-        grid,
-    };
-    if !layout.is_sound() {
-        let (shape, limit) = (
-            shards.unwrap_or(chunks),
-            ByteSize(Tiling::MAX_OBJECT_BYTES as u64).display().si(),
-        );
-        return Err(Error::usage(format!(
-            "got objects of shape {shape:?}, expected at most {limit} each"
-        ))
-        .with_help("choose smaller chunks or shards"));
-    }
-    Ok(layout)
+    chunks
 }
 
 /// Refuses options that ask for another layout than the one of the store called `name`, whose `SKY` has `shape`.

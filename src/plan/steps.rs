@@ -27,6 +27,18 @@ pub struct Group {
     pub planes: Vec<(Offer, Column)>,
 }
 
+impl Group {
+    /// Its planes, without their columns.
+    pub fn offers(&self) -> impl Iterator<Item = &Offer> {
+        self.planes.iter().map(|(offer, _)| offer)
+    }
+
+    /// The column of each plane, ascending.
+    pub fn columns(&self) -> impl Iterator<Item = Column> {
+        self.planes.iter().map(|(_, column)| *column)
+    }
+}
+
 impl Grouping {
     fn given_tolerance(&self) -> Option<f64> {
         self.time_tolerance
