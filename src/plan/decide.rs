@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::steps::{self, Group};
 use super::{Draft, Held, HeldStep, Plan, Request, job};
 use crate::Error;
+use crate::source::Offer;
 
 /// Where a group of planes goes.
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +22,14 @@ pub enum Place<'a> {
     Nowhere,
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    pub fn held(self) -> Option<&'a HeldStep> {
+        match self {
+            Self::Held(step) => Some(step),
+            Self::Job(_) | Self::End | Self::Nowhere => None,
+        }
+    }
+
     pub fn slot(self) -> Option<usize> {
         match self {
             Self::Held(step) => Some(step.slot),
@@ -104,79 +112,63 @@ impl Plan {
             .map(|at| at.map_or(Place::End, |at| Place::Held(&held.steps[at])))
             .collect_vec();
         self.basis.job = journal.jobs().find(|job| job.plan == digest).cloned();
-        for (at, slot) in self
-            .basis
-            .job
-            .iter()
-            .flat_map(job::slots)
-            .filter(|(_, slot)| *slot >= journal.committed.steps)
-        {
-            places[at] = Place::Job(slot);
-        }
-
-        let mut firsts = BTreeMap::new();
-        let mut is_waiting = false;
-        for at in 0..groups.len() {
-            match places[at] {
-                Place::Held(step) => {
-                    let first = *firsts.entry(step.slot).or_insert(at);
-                    if let Ok([first, group]) = groups.get_disjoint_mut([first, at]) {
-                        first.planes.append(&mut group.planes);
-                        first.planes.sort_by_key(|(_, column)| *column);
-                        places[at] = Place::Nowhere;
-                    }
-                }
-                Place::End => {
-                    is_waiting |= self.is_arriving(request, &groups[at], at);
-                    if is_waiting {
-                        self.deferred
-                            .extend(groups[at].planes.iter().map(|(offer, _)| offer.clone()));
-                    }
-                    if is_waiting || !self.may_append(request, &groups[at], held) {
-                        places[at] = Place::Nowhere;
-                    }
-                }
-                Place::Job(_) | Place::Nowhere => {}
-            }
-        }
-
-        if let Some(digest) = digest.filter(|_| request.share.is_some() && self.basis.job.is_none())
-        {
-            let members = places
-                .iter()
-                .positions(|place| matches!(place, Place::End))
-                .collect_vec();
-            self.basis.job = job::new(digest, &self.basis.start, groups, &members);
-            for (at, slot) in self.basis.job.iter().flat_map(job::slots) {
+        for (at, slot) in self.job_slots() {
+            if slot >= journal.committed.steps {
                 places[at] = Place::Job(slot);
             }
         }
-        self.job_times = self
-            .basis
-            .job
-            .iter()
-            .flat_map(job::slots)
-            .map(|(at, _)| groups[at].time)
-            .collect();
+        merge_by_step(groups, &mut places);
+        self.hold_back(request, groups, held, &mut places);
+
+        if let Some(digest) = digest
+            && request.share.is_some()
+            && self.basis.job.is_none()
+        {
+            let members = places.iter().positions(|it| matches!(it, Place::End));
+            self.basis.job = job::new(digest, &self.basis.start, groups, &members.collect_vec());
+            for (at, slot) in self.job_slots() {
+                places[at] = Place::Job(slot);
+            }
+        }
+        self.job_times = self.job_slots().map(|(at, _)| groups[at].time).collect();
         places
+    }
+
+    /// The index of each group that the array job has, with its slot.
+    fn job_slots(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.basis.job.iter().flat_map(job::slots)
+    }
+
+    /// Takes away the places of the new steps that are refused, and of all from the first that is still arriving.
+    fn hold_back(
+        &mut self,
+        request: &Request,
+        groups: &[Group],
+        held: &Held,
+        places: &mut [Place],
+    ) {
+        let mut is_waiting = false;
+        for (at, (group, place)) in groups.iter().zip(places).enumerate() {
+            if !matches!(place, Place::End) {
+                continue;
+            }
+            is_waiting |= self.is_arriving(request, group, at);
+            if is_waiting {
+                self.deferred.extend(group.offers().cloned());
+            }
+            if is_waiting || !self.may_append(request, group, held) {
+                *place = Place::Nowhere;
+            }
+        }
     }
 
     /// Whether more files may come for a new step. Nothing tells when a store's first step is whole.
     fn is_arriving(&self, request: &Request, group: &Group, at: usize) -> bool {
         let extent = self.basis.axes.extent(1);
-        let is_whole = group
-            .planes
-            .iter()
-            .map(|(_, column)| column)
-            .dedup()
-            .count()
-            == extent.frequencies * extent.polarizations;
+        let is_whole = group.columns().dedup().count() == extent.frequencies * extent.polarizations;
         let is_first = at == 0 && self.basis.start.claimed().steps == 0;
-        (is_first || !is_whole)
-            && group
-                .planes
-                .iter()
-                .any(|(offer, _)| request.young.contains(&offer.source_key()))
+        let is_young = |offer: &Offer| request.young.contains(&offer.source_key());
+        (is_first || !is_whole) && group.offers().any(is_young)
     }
 
     fn may_append(&mut self, request: &Request, group: &Group, held: &Held) -> bool {
@@ -208,5 +200,19 @@ impl Plan {
             );
         }
         request.rules.policy.allow_unsorted
+    }
+}
+
+/// Moves the planes of all groups that belong to one held step into the first of them.
+fn merge_by_step(groups: &mut [Group], places: &mut [Place]) {
+    let mut firsts = BTreeMap::new();
+    for (at, place) in places.iter_mut().enumerate() {
+        let Place::Held(step) = *place else { continue };
+        let first = *firsts.entry(step.slot).or_insert(at);
+        if let Ok([first, group]) = groups.get_disjoint_mut([first, at]) {
+            first.planes.append(&mut group.planes);
+            first.planes.sort_by_key(|(_, column)| *column);
+            *place = Place::Nowhere;
+        }
     }
 }

@@ -46,18 +46,18 @@ impl HeldStep {
             .binary_search_by_key(&column, |(column, _)| *column);
         at.ok().map(|at| &self.planes[at].1)
     }
+
+    /// Microseconds from the step's time to that of the plane at `column`, if that is known.
+    pub(super) fn offset(&self, column: Column) -> Option<i64> {
+        match self.plane(column)? {
+            HeldPlane::Stored(record) => Some(record.offset),
+            HeldPlane::Claimed { source, offset } => source.map(|_| *offset),
+            HeldPlane::Damaged(_) => None,
+        }
+    }
 }
 
 impl HeldPlane {
-    /// Microseconds from the step's time to the plane's own, if that is known.
-    pub(super) fn offset(&self) -> Option<i64> {
-        match self {
-            Self::Stored(record) => Some(record.offset),
-            Self::Claimed { source, offset } => source.map(|_| *offset),
-            Self::Damaged(_) => None,
-        }
-    }
-
     /// The identity of its source, if that is known.
     pub(super) fn source(&self) -> Option<Digest> {
         match self {

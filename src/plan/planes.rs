@@ -17,7 +17,7 @@ use crate::source::Offer;
 const GAPS_NAMED: usize = 4;
 
 impl Plan {
-    /// Sorts the planes of `group` into those to write, to compare and to refuse.
+    /// Adds what `group` calls for at `place`. `end` is the first slot that is free.
     pub(super) fn add_step(
         &mut self,
         request: &Request,
@@ -25,90 +25,13 @@ impl Plan {
         place: Place,
         end: &mut usize,
     ) {
-        let slot = place.slot().unwrap_or(*end);
-        let held = match place {
-            Place::Held(step) => Some(step),
-            _ => None,
-        };
-        let journal = &self.basis.start;
-        let (time, amends) = (
-            held.map_or(group.time, |step| step.time),
-            slot < journal.committed.steps,
-        );
-        let is_done = matches!(place, Place::Job(_))
-            && journal.flight(slot).is_some_and(|job| job.is_done(slot));
-        let may_fill = request.rules.policy.fill_gaps;
-        let (mut wanted, mut stored) = (Vec::new(), 0);
-        for rivals in group.planes.chunk_by(|a, b| a.1 == b.1) {
-            let present = held.and_then(|step| step.plane(rivals[0].1));
-            let is_present = |(offer, _): &&(Offer, Column)| {
-                Some(offer.identity()) == present.and_then(HeldPlane::source)
-            };
-            let plane = rivals
-                .iter()
-                .find_or_first(is_present)
-                .expect("a chunk is not empty");
-            let placed = placed(plane, slot, time);
-            let is_damaged = request
-                .damaged
-                .as_ref()
-                .map(|cells| cells.contains(&placed.cell));
-            if is_damaged == Some(false) {
-                stored += usize::from(present.is_some());
-                continue;
-            }
-            let is_damaged = is_damaged.is_some();
-            let others = rivals.iter().filter(|rival| !std::ptr::eq(*rival, plane));
-            self.twins
-                .extend(others.map(|other| (plane.0.clone(), other.0.clone())));
-            match present {
-                Some(HeldPlane::Stored(record)) => {
-                    self.matched.push((placed, *record));
-                    if is_damaged {
-                        wanted.push(plane)
-                    } else {
-                        stored += 1
-                    }
-                }
-                Some(HeldPlane::Damaged(error)) if request.damaged.is_none() => {
-                    self.problems.push((**error).clone())
-                }
-                Some(HeldPlane::Damaged(_)) => wanted.push(plane),
-                None if is_done => stored += 1,
-                _ if !amends || may_fill || is_damaged || is_present(&plane) => wanted.push(plane),
-                _ => self.late.push(placed.offer),
-            }
-        }
-
+        let (slot, held) = (place.slot().unwrap_or(*end), place.held());
+        let time = held.map_or(group.time, |step| step.time);
+        let (wanted, stored) = self.sort_planes(request, group, place, slot, time);
         let step = self.admit(request, group, slot, held, wanted);
-        let extent = self.basis.axes.extent(1);
-        let is_gap = |column: &Column| {
-            group
-                .planes
-                .binary_search_by_key(column, |plane| plane.1)
-                .is_err()
-                && held.is_none_or(|step| step.plane(*column).is_none())
-        };
-        let gaps = indices([0..extent.frequencies, 0..extent.polarizations])
-            .filter(is_gap)
-            .collect_vec();
+        let gaps = self.gaps(group, held);
         if step.as_ref().is_some_and(|step| !step.amends) && !gaps.is_empty() {
-            let name = |&[frequency, polarization]: &Column| {
-                format!(
-                    "{} {}",
-                    self.basis.axes.frequencies[frequency],
-                    self.basis.axes.polarizations[polarization]
-                )
-            };
-            let lacking = if gaps.len() <= GAPS_NAMED {
-                gaps.iter().map(name).join(", ")
-            } else {
-                report::count(gaps.len(), "plane")
-            };
-            self.notices.add(
-                "steps lack planes, which read as NaN",
-                format!("{time} ({lacking})"),
-            );
+            self.note_gaps(time, &gaps);
         }
         self.coverage.push(Coverage {
             time,
@@ -127,6 +50,81 @@ impl Plan {
             }
             None => {}
         }
+    }
+
+    /// Sorts the planes of `group` into those to write, to compare and to refuse.
+    /// Returns those to write, and how many the store has.
+    fn sort_planes<'a>(
+        &mut self,
+        request: &Request,
+        group: &'a Group,
+        place: Place,
+        slot: usize,
+        time: Mjd,
+    ) -> (Vec<&'a (Offer, Column)>, usize) {
+        let journal = &self.basis.start;
+        let is_done = matches!(place, Place::Job(_))
+            && journal.flight(slot).is_some_and(|job| job.is_done(slot));
+        let is_repair = request.damaged.is_some();
+        let may_add =
+            slot >= journal.committed.steps || request.rules.policy.fill_gaps || is_repair;
+        let (mut wanted, mut stored) = (Vec::new(), 0);
+        for rivals in group.planes.chunk_by(|a, b| a.1 == b.1) {
+            let present = place.held().and_then(|step| step.plane(rivals[0].1));
+            let is_present = |(offer, _): &&(Offer, Column)| {
+                Some(offer.identity()) == present.and_then(HeldPlane::source)
+            };
+            let plane = rivals
+                .iter()
+                .find_or_first(is_present)
+                .expect("a chunk is not empty");
+            let placed = placed(plane, slot, time);
+            if is_repair && !request.repairs(placed.cell) {
+                stored += usize::from(present.is_some());
+                continue;
+            }
+            let others = rivals.iter().filter(|rival| !std::ptr::eq(*rival, plane));
+            self.twins
+                .extend(others.map(|other| (plane.0.clone(), other.0.clone())));
+            match present {
+                Some(HeldPlane::Stored(record)) => {
+                    self.matched.push((placed, *record));
+                    match is_repair {
+                        true => wanted.push(plane),
+                        false => stored += 1,
+                    }
+                }
+                Some(HeldPlane::Damaged(_)) if is_repair => wanted.push(plane),
+                Some(HeldPlane::Damaged(error)) => self.problems.push((**error).clone()),
+                None if is_done => stored += 1,
+                _ if may_add || is_present(&plane) => wanted.push(plane),
+                _ => self.late.push(placed.offer),
+            }
+        }
+        (wanted, stored)
+    }
+
+    /// The columns that neither `group` nor the store has.
+    fn gaps(&self, group: &Group, held: Option<&HeldStep>) -> Vec<Column> {
+        let extent = self.basis.axes.extent(1);
+        let is_gap = |column: &Column| {
+            let offered = group.planes.binary_search_by_key(column, |plane| plane.1);
+            offered.is_err() && held.is_none_or(|step| step.plane(*column).is_none())
+        };
+        let columns = indices([0..extent.frequencies, 0..extent.polarizations]);
+        columns.filter(is_gap).collect()
+    }
+
+    fn note_gaps(&mut self, time: Mjd, gaps: &[Column]) {
+        let axes = &self.basis.axes;
+        let name = |&[f, p]: &Column| format!("{} {}", axes.frequencies[f], axes.polarizations[p]);
+        let lacking = match gaps.len() {
+            0..=GAPS_NAMED => gaps.iter().map(name).join(", "),
+            all => report::count(all, "plane"),
+        };
+        let step = format!("{time} ({lacking})");
+        self.notices
+            .add("steps lack planes, which read as NaN", step);
     }
 
     /// The step that writes those of `planes` that the store can hold.

@@ -133,74 +133,60 @@ pub fn ambiguities(groups: &[Group], grouping: &Grouping) -> Vec<Error> {
 
 /// For each group, the index in `held.steps` of the step that it is part of.
 pub fn locate(groups: &[Group], held: &Held, grouping: &Grouping) -> Vec<Option<usize>> {
-    let radius = grouping.search_radius();
-    let near = |group: &Group| {
-        let seconds = |step: &HeldStep| step.time.seconds_since(group.time);
-        let first = held.steps.partition_point(|step| seconds(step) < -radius);
-        let near = (first..held.steps.len()).map(|at| (at, seconds(&held.steps[at])));
-        let near = near
-            .take_while(|(_, seconds)| *seconds <= radius)
-            .map(|(at, seconds)| (at, seconds.abs()));
-        near.sorted_by(|a, b| a.1.total_cmp(&b.1))
+    let nearby = |group| near(group, &held.steps, grouping.search_radius());
+    let known = |group| {
+        let is_it = |&(at, seconds): &(usize, f64)| {
+            seconds <= EPSILON || shares_a_plane(group, &held.steps[at])
+        };
+        nearby(group).into_iter().find(is_it).map(|(at, _)| at)
     };
-    let is_same = |group: &Group, step: &HeldStep| {
-        group.planes.iter().any(|(offer, column)| {
-            let offset = step.plane(*column).and_then(|plane| plane.offset());
-            offset.is_some_and(|offset| {
-                (offer.labels().time.seconds_since(step.time) - offset as f64 / 1e6).abs()
-                    <= EPSILON
-            })
-        })
-    };
-    let known = |group: &Group| {
-        near(group).find(|&(at, seconds)| seconds <= EPSILON || is_same(group, &held.steps[at]))
-    };
-    let mut found = groups
-        .iter()
-        .map(|group| known(group).map(|(at, _)| at))
-        .collect_vec();
+    let mut found = groups.iter().map(known).collect_vec();
+    let mut taken = HashSet::new();
+    for (group, at) in groups.iter().zip(&found) {
+        taken.extend(at.iter().copied().flat_map(|at| cells(group, at)));
+    }
 
     // A group that the store has no plane of joins a step close by that has room for all of it.
-    let cells = |group: &Group, at: usize| {
-        group
-            .planes
-            .iter()
-            .map(|(_, column)| (at, *column))
-            .collect_vec()
-    };
-    let mut taken: HashSet<_> = groups
-        .iter()
-        .zip(&found)
-        .filter_map(|(group, at)| Some(cells(group, (*at)?)))
-        .flatten()
-        .collect();
-    let stored = held
-        .times
-        .iter()
-        .map(|time| time.0 * Mjd::DAY)
-        .collect_vec();
-    for (group, found) in groups
-        .iter()
-        .zip(&mut found)
-        .filter(|(_, found)| found.is_none())
-    {
+    let stored = held.times.iter().map(|it| it.0 * Mjd::DAY).collect_vec();
+    for (group, found) in groups.iter().zip(&mut found) {
+        if found.is_some() {
+            continue;
+        }
         let has_room = |&(at, seconds): &(usize, f64)| {
             let step = &held.steps[at];
-            let is_free = |cell: &(usize, Column)| {
-                !taken.contains(cell)
-                    && step
-                        .plane(cell.1)
-                        .is_none_or(|plane| plane.offset().is_none())
-            };
-            seconds
-                <= group
-                    .reach
-                    .min(grouping.reach(&stored, step.time.0 * Mjd::DAY))
-                    + EPSILON
-                && cells(group, at).iter().all(is_free)
+            let reach = grouping.reach(&stored, step.time.0 * Mjd::DAY);
+            let is_free =
+                |cell: (usize, Column)| !taken.contains(&cell) && step.offset(cell.1).is_none();
+            seconds <= group.reach.min(reach) + EPSILON && cells(group, at).all(is_free)
         };
-        *found = near(group).find(has_room).map(|(at, _)| at);
+        *found = nearby(group).into_iter().find(has_room).map(|(at, _)| at);
         taken.extend(found.iter().flat_map(|&at| cells(group, at)));
     }
     found
+}
+
+/// The index and the distance of each of `steps` within `radius` seconds of `group`, the nearest first.
+fn near(group: &Group, steps: &[HeldStep], radius: f64) -> Vec<(usize, f64)> {
+    let seconds = |step: &HeldStep| step.time.seconds_since(group.time);
+    let first = steps.partition_point(|step| seconds(step) < -radius);
+    (first..steps.len())
+        .map(|at| (at, seconds(&steps[at])))
+        .take_while(|(_, seconds)| *seconds <= radius)
+        .map(|(at, seconds)| (at, seconds.abs()))
+        .sorted_by(|a, b| a.1.total_cmp(&b.1))
+        .collect()
+}
+
+/// Whether `step` has a plane with the column and the very time of one in `group`.
+fn shares_a_plane(group: &Group, step: &HeldStep) -> bool {
+    group.planes.iter().any(|(offer, column)| {
+        let seconds = offer.labels().time.seconds_since(step.time);
+        step.offset(*column)
+            .is_some_and(|offset| (seconds - offset as f64 / 1e6).abs() <= EPSILON)
+    })
+}
+
+/// The places that `group` would take in the held step with the index `at`.
+fn cells(group: &Group, at: usize) -> impl Iterator<Item = (usize, Column)> {
+    group.columns().map(move |column| (at, column))
 }
