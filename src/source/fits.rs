@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use super::{Facts, Opened, Provenance, Source};
 use crate::Result;
 use crate::cpu::Cpu;
-use crate::dataset::{Changes, Digest};
+use crate::dataset::Digest;
 use crate::fits::{Image, Reader};
 use crate::sky::{Dtype, Window};
 use crate::storage::File;
@@ -96,11 +96,8 @@ impl Opened for OpenFits {
     }
 
     async fn provenance(&self, plane: usize, dtype: Dtype) -> Result<Provenance> {
-        Ok(Provenance {
-            header: self.image.plane_header(self.reader.header(), plane, dtype),
-            changes: Changes::default(),
-            quantization_step: 0.0,
-        })
+        let header = self.image.plane_header(self.reader.header(), plane, dtype);
+        Ok(Provenance::untouched(header))
     }
 
     async fn verify(&self) -> Result<()> {

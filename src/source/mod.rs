@@ -14,7 +14,7 @@ pub use self::ingest::{Ingested, IngestedStep};
 pub use self::store::{Origin, Stored};
 use crate::Result;
 use crate::cpu::Cpu;
-use crate::dataset::{Changes, Digest};
+use crate::dataset::{Changes, Digest, Layout};
 use crate::fits::{Header, Plane};
 use crate::sky::{Dtype, Grid, Hertz, Mjd, Window};
 use crate::tile::Patch;
@@ -73,6 +73,25 @@ pub struct Facts<'a> {
     pub value_bytes: usize,
 }
 
+impl<'a> Facts<'a> {
+    /// Those of `planes` in a store with `layout`, but for the sizes of their headers.
+    fn in_store(layout: &'a Layout, grid: &'a Grid, planes: &'a [Plane]) -> Self {
+        Self {
+            grid,
+            planes,
+            channel_width: None,
+            name_time: None,
+            dtype: layout.dtype,
+            units: layout.units.as_deref(),
+            telescope: layout.telescope.as_deref(),
+            object: layout.object_name.as_deref(),
+            observer: layout.observer.as_deref(),
+            header_bytes: 0,
+            value_bytes: 0,
+        }
+    }
+}
+
 /// A plane's header, and what has happened to its pixels before now.
 #[derive(Clone, Debug)]
 pub struct Provenance {
@@ -80,6 +99,17 @@ pub struct Provenance {
     pub changes: Changes,
     /// 0 unless the pixels are quantised.
     pub quantization_step: f64,
+}
+
+impl Provenance {
+    /// Of pixels that nothing is known to have changed.
+    fn untouched(header: Header) -> Self {
+        Self {
+            header,
+            changes: Changes::default(),
+            quantization_step: 0.0,
+        }
+    }
 }
 
 /// One plane of a source.

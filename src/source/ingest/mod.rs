@@ -12,7 +12,7 @@ pub use self::store::Ingested;
 use super::{Facts, Opened, Provenance, Source};
 use crate::Result;
 use crate::cpu::Cpu;
-use crate::dataset::{Cell, Changes, Digest, Layout};
+use crate::dataset::{Cell, Digest, Layout};
 use crate::fits::{self, Header, Plane};
 use crate::sky::{Dtype, Window};
 use crate::tile::{Mosaic, Patch};
@@ -111,19 +111,11 @@ impl Display for IngestedStep {
 #[async_trait]
 impl Source for IngestedStep {
     fn facts(&self) -> Facts<'_> {
-        let layout = self.layout();
+        let grid = &self.store.grids[self.cells[0].slot];
         Facts {
-            grid: &self.store.grids[self.cells[0].slot],
-            planes: &self.labels,
-            channel_width: None,
-            name_time: None,
-            dtype: layout.dtype,
-            units: layout.units.as_deref(),
-            telescope: layout.telescope.as_deref(),
-            object: layout.object_name.as_deref(),
-            observer: layout.observer.as_deref(),
             header_bytes: HEADER_BYTES,
             value_bytes: HEADER_BYTES,
+            ..Facts::in_store(self.layout(), grid, &self.labels)
         }
     }
 
@@ -163,11 +155,7 @@ impl Opened for IngestedStep {
     }
 
     async fn provenance(&self, plane: usize, dtype: Dtype) -> Result<Provenance> {
-        Ok(Provenance {
-            header: self.header(plane, dtype),
-            changes: Changes::default(),
-            quantization_step: 0.0,
-        })
+        Ok(Provenance::untouched(self.header(plane, dtype)))
     }
 
     /// The store has no checksums.

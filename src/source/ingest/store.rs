@@ -40,61 +40,11 @@ impl Ingested {
         let Some(sky) = Array::find(store, "SKY").await? else {
             return Ok(None);
         };
-        let names = dataset::Array::Sky.dimensions().iter().map(|it| it.1);
-        let dtype = match sky.dtype.as_str() {
-            _ if !sky.dimensions.iter().eq(names.clone()) => {
-                let (got, expected) = (sky.dimensions.join(", "), names.format(", "));
-                return Err(sky.refuse(format!("got the dimensions {got}, expected {expected}")));
-            }
-            "<f4" if sky.fills_nan => Dtype::Float32,
-            "<f8" if sky.fills_nan => Dtype::Float64,
-            _ => return Err(sky.refuse("expected little-endian floats with NaN as fill value")),
-        };
-        let axis = async |at: usize, name: &'static str| {
-            let array = Array::find(store, name).await?;
-            let array = array.filter(|it| it.shape == [sky.shape[at]] && sky.shape[at] > 0);
-            array.ok_or_else(|| {
-                sky.refuse(format!("its length along {name} is not that of the labels"))
-                    .with_help(
-                        "if an append was interrupted, mend the store with `ovro-ingest repair`",
-                    )
-            })
-        };
-        let numbers = async |at, name, is_sound: fn(f64) -> bool| {
-            let array = axis(at, name).await?;
-            let values = array.floats().await?;
-            match values.iter().find(|value| !is_sound(**value)) {
-                Some(value) => Err(array.refuse(format!("{value} is no {name} label"))),
-                None => Ok(values),
-            }
-        };
-        let times = numbers(0, "time", |mjd| Mjd(mjd).is_plausible()).await?;
-        let times = times.into_iter().map(Mjd).collect_vec();
-        let hertz = numbers(1, "frequency", |it| it.is_finite() && it > 0.0).await?;
-        let products = axis(2, "polarization").await?;
-        let parse = |text: &String| {
-            text.parse()
-                .map_err(|it: Error| products.refuse(it.message()))
-        };
-        let axes = Axes {
-            frequencies: hertz.into_iter().map(Hertz).collect(),
-            polarizations: products.texts().await?.iter().map(parse).try_collect()?,
-        };
-        let l = numbers(3, "l", f64::is_finite).await?;
-        let grid = Grid::unpointed([&l, &numbers(4, "m", f64::is_finite).await?]);
-        let grid = grid.ok_or_else(|| sky.refuse("l and m are not evenly spaced"))?;
+        let dtype = dtype_of(&sky)?;
+        let (times, axes, grid) = labels(store, &sky).await?;
         let grids = pointings(store, &grid, &times).await?;
         let grids = grids.unwrap_or_else(|| vec![grid; times.len()]);
-
-        let beams = Array::find(store, "BEAM").await?.filter(|it| {
-            it.shape == [&sky.shape[..3], &[3]].concat()
-                && it.dimensions[..3] == sky.dimensions[..3]
-                && it.attributes["units"] == "rad"
-        });
-        let beams = match beams {
-            Some(beams) => beams.floats().await?,
-            None => Vec::new(),
-        };
+        let beams = beams(store, &sky).await?;
         let layout = layout(&sky, dtype, &grids[0]);
         if !layout.is_sound() {
             return Err(sky.refuse("its chunks are too large"));
@@ -163,6 +113,69 @@ impl Ingested {
             }
         }
         Ok(true)
+    }
+}
+
+/// The type of the pixels, provided that `sky` has the dimensions and the fill value of ours.
+fn dtype_of(sky: &Array) -> Result<Dtype> {
+    let names = dataset::Array::Sky.dimensions().iter().map(|it| it.1);
+    if !sky.dimensions.iter().eq(names.clone()) {
+        let (got, expected) = (sky.dimensions.join(", "), names.format(", "));
+        return Err(sky.refuse(format!("got the dimensions {got}, expected {expected}")));
+    }
+    match sky.dtype.as_str() {
+        "<f4" if sky.fills_nan => Ok(Dtype::Float32),
+        "<f8" if sky.fills_nan => Ok(Dtype::Float64),
+        _ => Err(sky.refuse("expected little-endian floats with NaN as fill value")),
+    }
+}
+
+/// The labels of the five dimensions of `sky`. The grid has no pointing.
+async fn labels(store: &Store, sky: &Array) -> Result<(Vec<Mjd>, Axes, Grid)> {
+    let axis = async |at: usize, name: &'static str| {
+        let array = Array::find(store, name).await?;
+        let array = array.filter(|it| it.shape == [sky.shape[at]] && sky.shape[at] > 0);
+        array.ok_or_else(|| {
+            sky.refuse(format!("its length along {name} is not that of the labels"))
+                .with_help("if an append was interrupted, mend the store with `ovro-ingest repair`")
+        })
+    };
+    let numbers = async |at, name, is_sound: fn(f64) -> bool| {
+        let array = axis(at, name).await?;
+        let values = array.floats().await?;
+        match values.iter().find(|value| !is_sound(**value)) {
+            Some(value) => Err(array.refuse(format!("{value} is no {name} label"))),
+            None => Ok(values),
+        }
+    };
+    let times = numbers(0, "time", |mjd| Mjd(mjd).is_plausible()).await?;
+    let times = times.into_iter().map(Mjd).collect_vec();
+    let hertz = numbers(1, "frequency", |it| it.is_finite() && it > 0.0).await?;
+    let products = axis(2, "polarization").await?;
+    let parse = |text: &String| {
+        text.parse()
+            .map_err(|it: Error| products.refuse(it.message()))
+    };
+    let axes = Axes {
+        frequencies: hertz.into_iter().map(Hertz).collect(),
+        polarizations: products.texts().await?.iter().map(parse).try_collect()?,
+    };
+    let l = numbers(3, "l", f64::is_finite).await?;
+    let grid = Grid::unpointed([&l, &numbers(4, "m", f64::is_finite).await?]);
+    let grid = grid.ok_or_else(|| sky.refuse("l and m are not evenly spaced"))?;
+    Ok((times, axes, grid))
+}
+
+/// The beam of each plane of `sky`, or none at all if `BEAM` has another shape or unit.
+async fn beams(store: &Store, sky: &Array) -> Result<Vec<f64>> {
+    let beams = Array::find(store, "BEAM").await?.filter(|it| {
+        it.shape == [&sky.shape[..3], &[3]].concat()
+            && it.dimensions[..3] == sky.dimensions[..3]
+            && it.attributes["units"] == "rad"
+    });
+    match beams {
+        Some(beams) => beams.floats().await,
+        None => Ok(Vec::new()),
     }
 }
 

@@ -64,17 +64,10 @@ impl Source for StoredStep {
     fn facts(&self) -> Facts<'_> {
         let layout = &self.dataset().journal.layout;
         Facts {
-            grid: &self.grid,
-            planes: &self.labels,
             channel_width: self.planes[0].origin.spacing,
-            name_time: None,
-            dtype: layout.dtype,
-            units: layout.units.as_deref(),
-            telescope: layout.telescope.as_deref(),
-            object: layout.object_name.as_deref(),
-            observer: layout.observer.as_deref(),
             header_bytes: self.header_bytes,
             value_bytes: self.value_bytes,
+            ..Facts::in_store(layout, &self.grid, &self.labels)
         }
     }
 
