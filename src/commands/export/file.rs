@@ -1,4 +1,4 @@
-//! Puts planes together as FITS files, and writes them.
+//! Puts planes together as FITS files.
 
 use std::sync::{Arc, Mutex};
 
@@ -8,15 +8,12 @@ use itertools::{Itertools, izip};
 use crate::dataset::{Array, Cell, Dataset, Decoded, Entry, Layout, Record};
 use crate::fits::Header;
 use crate::sky::Window;
-use crate::storage::{Content, Expect, Put, Store};
 use crate::tile::{Tally, untranspose};
 use crate::{Error, Monitor, Result};
 
 const FITS_BLOCK: usize = 2880;
 /// The standard has no keywords for more.
 const MOST_WCS_AXES: i64 = 99;
-/// How much of an existing file is read at a time.
-const COMPARED: usize = 4 << 20;
 
 /// The FITS rows that one row of tiles holds.
 struct Band {
@@ -122,50 +119,4 @@ fn header(layout: &Layout, entry: &Entry) -> Result<Header> {
         ));
     }
     Ok(header)
-}
-
-/// What became of a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
-    Written,
-    AlreadyThere,
-    AnotherIsThere,
-}
-
-/// Writes `parts` as `name`, unless a file of that name exists and may not be replaced.
-pub async fn write(folder: &Store, name: &str, parts: Vec<Bytes>, overwrite: bool) -> Result<Fate> {
-    let length = parts.iter().map(|part| part.len() as u64).sum::<u64>();
-    // Looking first saves an upload, and protects files on servers that ignore conditions.
-    let mut size = folder.size(name).await?;
-    if size.is_none() {
-        match folder
-            .put(name, parts.clone(), Expect::Absent, Content::Chunk)
-            .await?
-        {
-            Put::Written => return Ok(Fate::Written),
-            Put::Refused => size = folder.size(name).await?,
-        }
-    }
-    if size == Some(length) && holds(folder, name, &parts).await? {
-        return Ok(Fate::AlreadyThere);
-    }
-    if !overwrite {
-        return Ok(Fate::AnotherIsThere);
-    }
-    let _written = folder
-        .put(name, parts, Expect::Anything, Content::Chunk)
-        .await?;
-    Ok(Fate::Written)
-}
-
-async fn holds(folder: &Store, name: &str, parts: &[Bytes]) -> Result<bool> {
-    let mut end = 0;
-    for piece in parts.iter().flat_map(|part| part.chunks(COMPARED)) {
-        let start = end;
-        end += piece.len() as u64;
-        if folder.get_range(name, start..end).await?.as_deref() != Some(piece) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }

@@ -1,6 +1,7 @@
 //! `export`: planes become FITS files again.
 
 mod file;
+mod folder;
 mod names;
 mod report;
 
@@ -9,14 +10,14 @@ use clap::Args;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use self::file::Fate;
+use self::folder::Fate;
 use self::names::Names;
 pub use self::report::{ExportReport, ExportedFile};
 use super::{Connection, PlaneName, Resources, Selection};
 use crate::dataset::{Array, Cell, Dataset, Entry};
 use crate::sky::Mjd;
 use crate::storage::{Location, Store};
-use crate::{Error, ErrorKind, Monitor, Result};
+use crate::{Error, Monitor, Result};
 
 /// Groups of planes in flight, where memory allows.
 const CONCURRENT_GROUPS: usize = 64;
@@ -150,7 +151,7 @@ impl Exporter<'_> {
             match fate {
                 Err(error) => report.damaged(&file.plane, error),
                 Ok(Fate::AnotherIsThere) => report.problems.push(
-                    Error::new(ErrorKind::Conflict, "another file has this name")
+                    Error::conflict("another file has this name")
                         .about(self.folder.location().join(&file.name))
                         .with_help("choose another folder, or replace it with --overwrite"),
                 ),
@@ -165,19 +166,11 @@ impl Exporter<'_> {
                 }
             }
         }
-        for (
-            _,
-            Entry {
-                record,
-                source_file,
-                ..
-            },
-        ) in planes
-        {
-            for change in record.changes.names() {
+        for (_, entry) in planes {
+            for change in entry.record.changes.names() {
                 let reason =
                     format!("the store holds these {change}, so they differ from the source");
-                report.notices.add(reason, source_file);
+                report.notices.add(reason, &entry.source_file);
             }
         }
         Ok(())
@@ -197,7 +190,9 @@ impl Exporter<'_> {
                 let name = self.names.of(&entry.source_file, *cell, plane.polarization);
                 let size = parts.iter().flatten().map(|part| part.len() as u64).sum();
                 let fate = match parts {
-                    Ok(parts) => Ok(file::write(&self.folder, &name, parts, self.overwrite).await?),
+                    Ok(parts) => {
+                        Ok(folder::write(&self.folder, &name, parts, self.overwrite).await?)
+                    }
                     Err(damage) => Err(damage),
                 };
                 Ok((ExportedFile { name, plane }, size, fate))

@@ -2,6 +2,7 @@
 
 mod against;
 mod coordinates;
+mod judge;
 mod metadata;
 mod pixels;
 mod presence;
