@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::{ArrayInfo, Contents, InspectReport};
 use crate::report::{Printable, count};
+use crate::sky::Hertz;
 
 /// How many items of a list a terminal gets.
 const SHOWN: usize = 4;
@@ -114,81 +115,85 @@ fn some(items: impl ExactSizeIterator<Item = impl Display>) -> String {
 }
 
 fn facts_of(contents: &Contents) -> Vec<(&'static str, String)> {
-    let Contents {
-        coverage,
-        frequencies,
-        polarizations,
-        steps,
-        ..
-    } = contents;
-    let mut time = match (
-        &contents.first_utc,
-        &contents.last_utc,
-        contents.cadence_seconds,
-    ) {
+    let Contents { grid, frame, .. } = contents;
+    let pauses = contents.pauses.iter();
+    let pauses = pauses.map(|pause| format!("{} s after {}", pause.seconds, pause.after_utc));
+    vec![
+        ("time", time(contents)),
+        ("pauses", some(pauses)),
+        ("frequency", channels(&contents.frequencies)),
+        ("polarization", contents.polarizations.iter().join(", ")),
+        ("grid", format!("{grid}, frame {frame}")),
+        ("pixels", pixels(contents)),
+        ("coverage", coverage(contents)),
+        ("gaps", gaps(contents)),
+        ("in flight", some(contents.in_flight.iter())),
+        ("state", state(contents)),
+    ]
+}
+
+fn time(contents: &Contents) -> String {
+    let (first, last) = (&contents.first_utc, &contents.last_utc);
+    let span = match (first, last, contents.cadence_seconds) {
         (Some(first), Some(last), Some(usual)) => format!("{first} to {last} UTC, every {usual} s"),
         (Some(only), ..) => format!("{only} UTC"),
         _ => String::new(),
     };
-    if !contents.sorted {
-        time += ", not in order";
+    match contents.sorted {
+        true => span,
+        false => span + ", not in order",
     }
-    let pauses = contents.pauses.iter();
-    let pauses = pauses.map(|pause| format!("{} s after {}", pause.seconds, pause.after_utc));
-    let channels = match &frequencies[..] {
+}
+
+fn channels(frequencies: &[Hertz]) -> String {
+    match frequencies {
         [first, .., last] if frequencies.len() > SHOWN => {
-            format!(
-                "{} from {first} to {last}",
-                count(frequencies.len(), "channel")
-            )
+            let channels = count(frequencies.len(), "channel");
+            format!("{channels} from {first} to {last}")
         }
         all => all.iter().join(", "),
-    };
-    let mut pixels = contents.units.clone().unwrap_or("no unit".into());
-    if let Some(q) = contents.quantize {
-        pixels += &format!(", quantised to at most 1/{q} of the noise");
     }
+}
 
-    let (planes, gaps) = (
-        count(coverage.planes, "plane"),
-        count(coverage.gaps.len(), "gap"),
-    );
-    let covered = match coverage.steps_examined {
+fn pixels(contents: &Contents) -> String {
+    let units = contents.units.as_deref().unwrap_or("no unit");
+    match contents.quantize {
+        Some(q) => format!("{units}, quantised to at most 1/{q} of the noise"),
+        None => units.to_owned(),
+    }
+}
+
+fn coverage(contents: &Contents) -> String {
+    let planes = count(contents.coverage.planes, "plane");
+    let gaps = count(contents.coverage.gaps.len(), "gap");
+    match contents.coverage.steps_examined {
         0 => String::new(),
-        all if all == *steps => format!("{planes}, {gaps}"),
+        all if all == contents.steps => format!("{planes}, {gaps}"),
         some => format!("{planes}, {gaps} in a sample of {some} steps (--all-steps reads all)"),
-    };
-    let columns = coverage.gaps.iter().map(|&[slot, f, p]| ((f, p), slot));
-    let columns = columns.into_group_map().into_iter().sorted();
-    let columns = columns.map(|((f, p), slots)| {
+    }
+}
+
+/// By frequency and polarization.
+fn gaps(contents: &Contents) -> String {
+    let gaps = contents.coverage.gaps.iter();
+    let columns = gaps.map(|&[slot, f, p]| ((f, p), slot)).into_group_map();
+    some(columns.into_iter().sorted().map(|((f, p), slots)| {
+        let (frequency, stokes) = (contents.frequencies[f], contents.polarizations[p]);
         let place = match slots[..] {
             [slot] => format!("step {slot}"),
             _ => format!("{} steps from step {}", slots.len(), slots[0]),
         };
-        format!("{} {} in {place}", frequencies[f], polarizations[p])
-    });
+        format!("{frequency} {stokes} in {place}")
+    }))
+}
 
-    let state = match steps - contents.steps_visible.min(*steps) {
+fn state(contents: &Contents) -> String {
+    match contents.steps.saturating_sub(contents.steps_visible) {
         _ if contents.rebuilding => "a rebuild has begun and not ended".to_owned(),
         0 => String::new(),
-        waiting => format!(
-            "{} may not be visible to readers yet",
-            count(waiting, "complete step")
-        ),
-    };
-    vec![
-        ("time", time),
-        ("pauses", some(pauses)),
-        ("frequency", channels),
-        ("polarization", polarizations.iter().join(", ")),
-        (
-            "grid",
-            format!("{}, frame {}", contents.grid, contents.frame),
-        ),
-        ("pixels", pixels),
-        ("coverage", covered),
-        ("gaps", some(columns)),
-        ("in flight", some(contents.in_flight.iter())),
-        ("state", state),
-    ]
+        waiting => {
+            let steps = count(waiting, "complete step");
+            format!("{steps} may not be visible to readers yet")
+        }
+    }
 }
