@@ -53,7 +53,14 @@ pub struct Error {
     help: Option<String>,
     problems: Vec<Error>,
     #[serde(skip)]
-    stale: bool,
+    cause: Option<Cause>,
+}
+
+/// What this crate must know of an error besides its kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cause {
+    Stale,
+    NoImages,
 }
 
 impl Error {
@@ -64,7 +71,7 @@ impl Error {
             message: message.to_string(),
             help: None,
             problems: Vec::new(),
-            stale: false,
+            cause: None,
         }
     }
 
@@ -87,18 +94,41 @@ impl Error {
     /// The store changed under a plan, which must be made again.
     pub(crate) fn stale(message: impl Display) -> Self {
         Self {
-            stale: true,
+            cause: Some(Cause::Stale),
             ..Self::new(ErrorKind::Retryable, message)
         }
     }
 
+    /// Stale, where nothing more is known than that the journal has moved on.
+    pub(crate) fn store_changed() -> Self {
+        Self::stale("another run changed the store")
+    }
+
     pub(crate) fn is_stale(&self) -> bool {
-        self.stale
+        self.cause == Some(Cause::Stale)
+    }
+
+    /// The inputs hold no FITS image, which Python raises as a `FileNotFoundError`.
+    pub(crate) fn no_images(message: impl Display) -> Self {
+        Self {
+            cause: Some(Cause::NoImages),
+            ..Self::input(message)
+        }
+    }
+
+    #[cfg(feature = "python")]
+    pub(crate) fn is_no_images(&self) -> bool {
+        self.cause == Some(Cause::NoImages)
     }
 
     pub(crate) fn interrupted() -> Self {
         Self::new(ErrorKind::Interrupted, "interrupted")
             .with_help("run the same command again to finish")
+    }
+
+    /// Whether the arguments are right, and yet a second run would end the same way.
+    pub(crate) fn will_fail_again(&self) -> bool {
+        self.kind.exit_status() == 1
     }
 
     /// Fails if there are `problems`: with the only one, or with all of them under their count.

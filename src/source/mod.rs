@@ -14,7 +14,7 @@ pub use self::ingest::{Ingested, IngestedStep};
 pub use self::store::{Origin, Stored};
 use crate::Result;
 use crate::cpu::Cpu;
-use crate::dataset::{Changes, Digest};
+use crate::dataset::{Changes, Digest, Layout};
 use crate::fits::{Header, Plane};
 use crate::sky::{Dtype, Grid, Hertz, Mjd, Window};
 use crate::tile::Patch;
@@ -73,6 +73,25 @@ pub struct Facts<'a> {
     pub value_bytes: usize,
 }
 
+impl<'a> Facts<'a> {
+    /// Those of `planes` in a store with `layout`, but for the sizes of their headers.
+    fn in_store(layout: &'a Layout, grid: &'a Grid, planes: &'a [Plane]) -> Self {
+        Self {
+            grid,
+            planes,
+            channel_width: None,
+            name_time: None,
+            dtype: layout.dtype,
+            units: layout.units.as_deref(),
+            telescope: layout.telescope.as_deref(),
+            object: layout.object_name.as_deref(),
+            observer: layout.observer.as_deref(),
+            header_bytes: 0,
+            value_bytes: 0,
+        }
+    }
+}
+
 /// A plane's header, and what has happened to its pixels before now.
 #[derive(Clone, Debug)]
 pub struct Provenance {
@@ -80,6 +99,17 @@ pub struct Provenance {
     pub changes: Changes,
     /// 0 unless the pixels are quantised.
     pub quantization_step: f64,
+}
+
+impl Provenance {
+    /// Of pixels that nothing is known to have changed.
+    fn untouched(header: Header) -> Self {
+        Self {
+            header,
+            changes: Changes::default(),
+            quantization_step: 0.0,
+        }
+    }
 }
 
 /// One plane of a source.
@@ -90,9 +120,24 @@ pub struct Offer {
 }
 
 impl Offer {
+    /// What is known of its source.
+    pub fn facts(&self) -> Facts<'_> {
+        self.source.facts()
+    }
+
+    /// Changes whenever its pixels may have.
+    pub fn identity(&self) -> Digest {
+        self.source.identity(self.plane)
+    }
+
+    /// The base name of the file that it first came from.
+    pub fn name(&self) -> &str {
+        self.source.name(self.plane)
+    }
+
     /// Its time, frequency, polarization and beam.
     pub fn labels(&self) -> &Plane {
-        &self.source.facts().planes[self.plane]
+        &self.facts().planes[self.plane]
     }
 
     /// Its place and record, if it comes from a store.
@@ -121,7 +166,7 @@ impl Display for Offer {
         let Plane {
             frequency, stokes, ..
         } = self.labels();
-        match self.source.facts().planes.len() {
+        match self.facts().planes.len() {
             1 => write!(f, "{}", self.source),
             _ => write!(f, "{} ({frequency}, {stokes})", self.source),
         }

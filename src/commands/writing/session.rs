@@ -1,19 +1,22 @@
 //! Plans, writes, and plans again when another run has changed the store.
 
 use std::collections::HashSet;
+use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
 use tokio::time::{Instant, sleep};
 
-use super::{Leftover, WriteReport, survey};
+use super::agreement::Refusal;
+use super::strictness::nothing_readable;
+use super::{Leftover, Strictness, WriteReport, survey};
 use crate::commands::{Connection, Resources};
 use crate::dataset::Digest;
 use crate::pipeline::{Intake, Writer};
 use crate::plan::{Plan, Request};
 use crate::report::{Notices, count};
-use crate::source::{Source, source_key};
+use crate::source::source_key;
 use crate::storage::{Location, Store};
 use crate::{Error, ErrorKind, Monitor, Result};
 
@@ -22,16 +25,6 @@ const MAX_FUTILE_PLANS: u32 = 20;
 const REPLAN_PAUSE: Duration = Duration::from_millis(20);
 /// Schedulers wait 10 s or more between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(8);
-
-/// Which faults in the inputs stop a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Strictness {
-    Any,
-    /// Files that cannot be read are reported and left out.
-    SkipBad,
-    /// All are logged, and the run goes on.
-    Watch,
-}
 
 /// One run's writing to one store.
 pub struct Session {
@@ -113,15 +106,10 @@ impl Session {
 
     /// Deals with files that cannot be read. Returns the problems that must stop the run.
     pub fn triage(&mut self, problems: Vec<Error>) -> Vec<Error> {
-        if self.strictness == Strictness::Any {
-            return problems;
-        }
         let mut notices = Notices::default();
-        problems
-            .iter()
-            .for_each(|problem| notices.add("skipped as bad", problem.message()));
+        let fatal = self.strictness.triage(problems, &mut notices);
         self.notify(notices);
-        Vec::new()
+        fatal
     }
 
     /// Plans `request` against the store as it is now.
@@ -138,11 +126,8 @@ impl Session {
     ) -> Result<Leftover> {
         let (mut least, mut futile) = (usize::MAX, 0);
         while !request.sources.is_empty() {
-            let mut left = usize::MAX;
-            match self
-                .attempt(request, std::mem::take(&mut problems), &mut left)
-                .await
-            {
+            let (problems, mut left) = (take(&mut problems), usize::MAX);
+            match self.attempt(request, problems, &mut left).await {
                 Ok(Some(leftover)) => return Ok(leftover),
                 Ok(None) => {}
                 Err(error) if error.is_stale() && futile < MAX_FUTILE_PLANS => {
@@ -157,13 +142,12 @@ impl Session {
         Error::any_of(problems)?;
         match self.strictness {
             Strictness::Watch => Ok(Leftover::default()),
-            Strictness::Any | Strictness::SkipBad => {
-                Err(Error::input("none of the files can be read"))
-            }
+            Strictness::Any | Strictness::SkipBad => Err(nothing_readable()),
         }
     }
 
-    /// `None` if sources had to be left out, so that the rest must be planned again.
+    /// `None` if sources had to be left out, so that the rest must be planned again. `left` is set to
+    /// the number of planes to write, as soon as that is known.
     async fn attempt(
         &mut self,
         request: &mut Request,
@@ -171,29 +155,17 @@ impl Session {
         left: &mut usize,
     ) -> Result<Option<Leftover>> {
         let mut plan = match self.plan(request).await {
-            Err(error) if !problems.is_empty() && error.kind().exit_status() == 1 => {
-                return Error::any_of([problems, vec![error]].concat()).map(|()| None);
+            Ok(plan) => plan,
+            Err(error) => {
+                // An error that may pass is not worth listing beside those that will not.
+                if problems.is_empty() || error.will_fail_again() {
+                    problems.push(error);
+                }
+                return Error::any_of(problems).map(|()| None);
             }
-            Err(_) if !problems.is_empty() => return Error::any_of(problems).map(|()| None),
-            plan => plan?,
         };
         *left = plan.planes();
-        problems.append(&mut plan.problems);
-        let monitor = self.monitor.clone();
-        let disagreements = monitor
-            .unless_cancelled(self.disagreements(&mut plan, request))
-            .await?;
-        self.notify(std::mem::take(&mut plan.notices));
-        let (skipped, refused): (Vec<_>, Vec<_>) = disagreements
-            .into_iter()
-            .partition(|(_, error)| self.skips(error));
-        problems.extend(refused.into_iter().map(|(_, error)| error).dedup());
-        match self.strictness {
-            Strictness::Watch => problems
-                .iter()
-                .for_each(|problem| tracing::error!("{problem}")),
-            Strictness::Any | Strictness::SkipBad => Error::any_of(problems)?,
-        }
+        let skipped = self.vet(&mut plan, request, problems).await?;
         if self.leave_out(request, skipped) {
             return Ok(None);
         }
@@ -214,12 +186,10 @@ impl Session {
             }
             result => result?,
         }
-        let planes: usize = plan
-            .coverage
-            .iter()
-            .map(|step| step.new + step.stored)
-            .sum();
-        self.report.planes_skipped = planes.saturating_sub(self.report.planes_written);
+        let offered = plan.coverage.iter().map(|step| step.new + step.stored);
+        let offered: usize = offered.sum();
+        self.report.planes_skipped = offered.saturating_sub(self.report.planes_written);
+        let monitor = self.monitor.clone();
         let blocker = monitor
             .unless_cancelled(self.publish(&plan, request))
             .await?;
@@ -230,15 +200,32 @@ impl Session {
         }))
     }
 
-    fn skips(&self, error: &Error) -> bool {
+    /// Fails with `problems` and those of `plan`, unless the run has no end. Returns the sources to skip.
+    async fn vet(
+        &mut self,
+        plan: &mut Plan,
+        request: &Request,
+        mut problems: Vec<Error>,
+    ) -> Result<Vec<Refusal>> {
+        problems.append(&mut plan.problems);
+        let monitor = self.monitor.clone();
+        let found = monitor
+            .unless_cancelled(self.disagreements(plan, request))
+            .await?;
+        self.notify(take(&mut plan.notices));
+        let (skipped, refused): (Vec<_>, Vec<_>) = found
+            .into_iter()
+            .partition(|(_, error)| self.strictness.skips(error));
+        problems.extend(refused.into_iter().map(|(_, error)| error).dedup());
         match self.strictness {
-            Strictness::Any => false,
-            Strictness::SkipBad => error.kind() == ErrorKind::Input,
-            Strictness::Watch => matches!(error.kind(), ErrorKind::Input | ErrorKind::Conflict),
+            Strictness::Watch => problems.iter().for_each(|it| tracing::error!("{it}")),
+            Strictness::Any | Strictness::SkipBad => Error::any_of(problems)?,
         }
+        Ok(skipped)
     }
 
-    fn leave_out(&mut self, request: &mut Request, bad: Vec<(Arc<dyn Source>, Error)>) -> bool {
+    /// Takes the `bad` sources out of `request`, and reports them. Tells whether there were any.
+    fn leave_out(&mut self, request: &mut Request, bad: Vec<Refusal>) -> bool {
         let keys: HashSet<_> = bad.iter().map(|(source, _)| source_key(source)).collect();
         request
             .sources
