@@ -26,7 +26,7 @@ fn window(rng: &mut Rng) -> Window {
     };
     Window {
         l: range(150),
-        m: range(70),
+        m: range(150),
     }
 }
 
