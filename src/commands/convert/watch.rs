@@ -78,12 +78,19 @@ pub async fn watch(
             }
             result => result?,
         }
+        release_memory();
         let pause = async {
             sleep(next.saturating_duration_since(Instant::now())).await;
             Ok(())
         };
         monitor.unless_cancelled(pause).await?;
     }
+}
+
+/// The program's allocator keeps freed pages for the next busy moment, and over hours they add up.
+fn release_memory() {
+    // SAFETY: it has no preconditions, and touches only memory that is free.
+    unsafe { libmimalloc_sys::mi_collect(true) }
 }
 
 impl Watcher<'_> {
