@@ -72,36 +72,32 @@ impl Connection {
 
     /// For what a command converts from: FITS files, or the store that it copies or exports.
     pub fn source(&self) -> Access {
-        self.side(
-            &self.src_profile,
-            &self.src_endpoint_url,
-            &self.src_region,
-            self.src_anonymous,
-        )
+        let own = Access {
+            profile: self.src_profile.clone(),
+            endpoint_url: self.src_endpoint_url.clone(),
+            region: self.src_region.clone(),
+            anonymous: self.src_anonymous,
+        };
+        own.or(self.common())
     }
 
     /// For what a command writes, and for the store that it examines.
     pub fn target(&self) -> Access {
-        self.side(
-            &self.dst_profile,
-            &self.dst_endpoint_url,
-            &self.dst_region,
-            self.dst_anonymous,
-        )
+        let own = Access {
+            profile: self.dst_profile.clone(),
+            endpoint_url: self.dst_endpoint_url.clone(),
+            region: self.dst_region.clone(),
+            anonymous: self.dst_anonymous,
+        };
+        own.or(self.common())
     }
 
-    fn side(
-        &self,
-        profile: &Option<String>,
-        endpoint_url: &Option<String>,
-        region: &Option<String>,
-        anonymous: bool,
-    ) -> Access {
+    fn common(&self) -> Access {
         Access {
-            profile: profile.clone().or(self.profile.clone()),
-            endpoint_url: endpoint_url.clone().or(self.endpoint_url.clone()),
-            region: region.clone().or(self.region.clone()),
-            anonymous: anonymous || self.anonymous && profile.is_none(),
+            profile: self.profile.clone(),
+            endpoint_url: self.endpoint_url.clone(),
+            region: self.region.clone(),
+            anonymous: self.anonymous,
         }
     }
 }

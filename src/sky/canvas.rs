@@ -54,6 +54,11 @@ impl std::fmt::Display for Dtype {
 }
 
 impl Dtype {
+    /// Its BITPIX in a FITS header.
+    pub fn bitpix(self) -> i64 {
+        -8 * self.size() as i64
+    }
+
     /// Bytes per pixel.
     pub fn size(self) -> usize {
         match self {

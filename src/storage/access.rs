@@ -35,3 +35,15 @@ pub struct Server {
     pub region: String,
     pub profile: Option<String>,
 }
+
+impl Access {
+    /// These settings, with `fallback` for those that are unset. A profile overrules its `anonymous`.
+    pub(crate) fn or(self, fallback: Self) -> Self {
+        Self {
+            anonymous: self.anonymous || fallback.anonymous && self.profile.is_none(),
+            profile: self.profile.or(fallback.profile),
+            endpoint_url: self.endpoint_url.or(fallback.endpoint_url),
+            region: self.region.or(fallback.region),
+        }
+    }
+}

@@ -109,16 +109,8 @@ impl SavedPlan {
             grouping: pick(&self.rules.grouping, &given.rules.grouping)?,
             policy: pick(&self.rules.policy, &given.rules.policy)?,
         };
-        let [source, target] = [
-            (given.connection.source(), &self.source),
-            (given.connection.target(), &self.target),
-        ]
-        .map(|(given, saved)| Access {
-            anonymous: given.anonymous || saved.anonymous && given.profile.is_none(),
-            profile: given.profile.or(saved.profile.clone()),
-            endpoint_url: given.endpoint_url.or(saved.endpoint_url.clone()),
-            region: given.region.or(saved.region.clone()),
-        });
+        let source = given.connection.source().or(self.source.clone());
+        let target = given.connection.target().or(self.target.clone());
         Ok((
             store,
             ConvertOptions {

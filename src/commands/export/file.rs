@@ -91,7 +91,7 @@ fn header(layout: &Layout, entry: &Entry) -> Result<Header> {
     {
         return Err(Error::damaged("its header does not describe its pixels"));
     }
-    let bitpix = -8 * layout.dtype.size() as i64;
+    let bitpix = layout.dtype.bitpix();
     if header.integer("BITPIX") != Some(bitpix) {
         header.set_integer("BITPIX", bitpix);
     }

@@ -64,7 +64,7 @@ impl Image {
 
         let mut front = Header::default();
         front.set_logical("SIMPLE", true);
-        front.set_integer("BITPIX", -8 * dtype.size() as i64);
+        front.set_integer("BITPIX", dtype.bitpix());
         front.set_integer("NAXIS", lengths.len() as i64);
         for axis in 0..lengths.len() {
             let length = self.hdu.shape().get(axis).copied().unwrap_or(1);

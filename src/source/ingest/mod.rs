@@ -63,7 +63,7 @@ impl IngestedStep {
         let (facts, labels) = (self.facts(), &self.labels[plane]);
         let mut header = Header::default();
         header.set_logical("SIMPLE", true);
-        header.set_integer("BITPIX", -8 * dtype.size() as i64);
+        header.set_integer("BITPIX", dtype.bitpix());
         header.set_integer("NAXIS", 4);
         for (axis, length) in (1..).zip(facts.grid.shape().into_iter().chain([1, 1])) {
             header.set_integer(&format!("NAXIS{axis}"), length as i64);

@@ -126,7 +126,7 @@ impl Opened for StoredStep {
         }
         let mut header = Header::from_text(&entry.header);
         if dtype != journal.layout.dtype {
-            header.set_integer("BITPIX", -8 * dtype.size() as i64);
+            header.set_integer("BITPIX", dtype.bitpix());
         }
         Ok(Provenance {
             header,
