@@ -1,7 +1,7 @@
 //! Reads the journal, and changes it by compare-and-swap.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, Semaphore};
@@ -28,6 +28,8 @@ pub struct Ledger {
     /// Keeps a run from racing with itself.
     turn: Mutex<()>,
     retries: AtomicU64,
+    /// Whether this run has worked on a store that had steps, or on a rebuild.
+    has_stake: AtomicBool,
 }
 
 /// Spreads out the writers who race for one object.
@@ -68,6 +70,7 @@ impl Ledger {
             merging_limit,
             turn: Mutex::new(()),
             retries: AtomicU64::new(0),
+            has_stake: AtomicBool::new(false),
         }
     }
 
@@ -96,16 +99,24 @@ impl Ledger {
     /// The journal as it is now, which must still be in `epoch`.
     pub async fn read(&self, epoch: u64) -> Result<Journal> {
         let journal = self.fetch().await?.map(|(journal, _)| journal);
-        journal
-            .filter(|journal| journal.epoch == epoch)
-            .ok_or_else(|| self.replaced())
+        self.within(epoch, journal).inspect(|it| self.note(it))
     }
 
-    fn replaced(&self) -> Error {
-        Error::conflict(format!(
-            "{} was rebuilt or deleted during this run",
-            self.store.location()
-        ))
+    fn note(&self, journal: &Journal) {
+        let is_stake = journal.committed.steps > 0 || journal.rebuild.is_some();
+        self.has_stake.fetch_or(is_stake, Relaxed);
+    }
+
+    fn within(&self, epoch: u64, journal: Option<Journal>) -> Result<Journal> {
+        match journal {
+            Some(journal) if journal.epoch == epoch => Ok(journal),
+            // Any run may begin a store again whose first claims were given back.
+            Some(_) if !self.has_stake.load(Relaxed) => Err(Error::store_changed()),
+            _ => Err(Error::conflict(format!(
+                "{} was rebuilt or deleted during this run",
+                self.store.location()
+            ))),
+        }
     }
 
     /// Swaps the journal for the next revision that `derive` makes of it, unless that changes nothing.
@@ -114,6 +125,14 @@ impl Ledger {
         derive: impl Fn(Option<&Journal>) -> Result<(Journal, T)>,
     ) -> Result<(Arc<Journal>, T)> {
         let _turn = self.turn.lock().await;
+        let swapped = self.swap_in_turn(derive).await;
+        swapped.inspect(|(journal, _)| self.note(journal))
+    }
+
+    async fn swap_in_turn<T>(
+        &self,
+        derive: impl Fn(Option<&Journal>) -> Result<(Journal, T)>,
+    ) -> Result<(Arc<Journal>, T)> {
         let mut race = self.race();
         let mut refused = None;
         loop {
@@ -152,8 +171,7 @@ impl Ledger {
         change: impl Fn(&mut Journal) -> Result<T>,
     ) -> Result<(Arc<Journal>, T)> {
         self.swap(|current| {
-            let current = current.filter(|journal| journal.epoch == epoch);
-            let mut next = current.ok_or_else(|| self.replaced())?.next();
+            let mut next = self.within(epoch, current.map(Journal::next))?;
             change(&mut next).map(|result| (next, result))
         })
         .await

@@ -55,6 +55,14 @@ fn every_schedule_keeps_the_promises() {
     assert_eq!(failures, 0);
 }
 
+/// In these a new store's first claim is given back, and another run begins it again under a paused one.
+#[test]
+fn a_store_begun_again_is_no_rebuild() {
+    for seed in [10486, 14026, 19174] {
+        assert_eq!(simulate(seed, None).breach, None, "seed {seed}");
+    }
+}
+
 #[test]
 fn a_seed_replays() {
     let trace = |seed| simulate(seed, None).trace;
