@@ -3,7 +3,7 @@
 use std::panic::resume_unwind;
 use std::sync::{Arc, LazyLock};
 
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio_util::task::AbortOnDropHandle;
 
 /// Enough to hide a network file system's latency, and few enough that copies from the page cache do not thrash.
@@ -49,7 +49,12 @@ impl Blocking {
     ) -> impl Future<Output = T> + use<T, F> {
         let pool = self.0.clone();
         let runtime = pool.0.as_ref().expect("only dropping takes the runtime");
-        let job = AbortOnDropHandle::new(runtime.spawn_blocking(work));
+        let caller = Handle::current();
+        let job = AbortOnDropHandle::new(runtime.spawn_blocking(move || {
+            // Timers and sockets that `work` makes belong to the caller's runtime.
+            let _context = caller.enter();
+            work()
+        }));
         async move {
             let _alive = pool;
             job.await

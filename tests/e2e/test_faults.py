@@ -57,7 +57,7 @@ def test_uploads_are_signed_unless_the_server_checks_their_crc(run, store, proxy
     files = write_series(tmp_path)
     run("convert", tmp_path, store, "--endpoint-url", proxy.url)
     trials = [r.status for r in proxy.log if "/.fits2zarr" in r.path and CRC in r.headers]
-    assert sorted(trials) in ([200, 200], [200, 400])
+    assert 200 in trials
     unsigned = {r.headers[SHA256] == "UNSIGNED-PAYLOAD" for r in filter(tile_upload(), proxy.log)}
     assert unsigned == {400 in trials}
     assert_store_holds(store, files)
@@ -65,10 +65,12 @@ def test_uploads_are_signed_unless_the_server_checks_their_crc(run, store, proxy
 
 @pytest.mark.parametrize("fault", [Fault.ERROR, Fault.DENY], ids=lambda fault: fault.name)
 def test_uploads_stay_signed_if_the_trial_of_a_crc_fails(run, store, proxy, tmp_path, fault):
-    files = write_series(tmp_path)
+    # Large tiles are hashed on threads of their own.
+    files = write_series(tmp_path, steps=1, size=512)
     proxy.rule = lambda request: fault if CRC in request.headers else None
     run("convert", tmp_path, store, "--endpoint-url", proxy.url)
-    assert sum(CRC in request.headers for request in proxy.log) == 2
+    tried = [request.path for request in proxy.log if CRC in request.headers]
+    assert tried and all("/.fits2zarr" in path for path in tried)
     assert_store_holds(store, files)
 
 

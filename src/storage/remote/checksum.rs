@@ -4,10 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, Checksum};
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, PutOptions};
+use object_store::{ObjectStore, PutOptions};
 use url::{Host, Url};
 
 use super::failure::Failure;
+
+/// A server may have hung up on the connections of the writes that it last refused.
+const TRIES: u32 = 4;
 
 /// Marks a request whose body the transport is to damage after it has been summed.
 #[derive(Clone, Copy)]
@@ -47,12 +50,25 @@ impl Checksummed {
     pub async fn prove(&self, scratch: &Path) {
         let mut mangling = PutOptions::default();
         mangling.extensions.insert(Mangle);
-        let (sound, damaged) = futures::join!(
-            self.client.put(scratch, "sound".into()),
-            self.client.put_opts(scratch, "damaged".into(), mangling),
+        let outcomes = futures::join!(
+            self.upload(scratch, PutOptions::default()),
+            self.upload(scratch, mangling),
         );
-        let is_checked = matches!(damaged.map_err(Failure::from), Err(Failure::Mangled(_)));
-        self.is_proven.store(sound.is_ok() && is_checked, Relaxed);
+        let is_proven = matches!(outcomes, (Ok(()), Err(Failure::Mangled(_))));
+        tracing::debug!("the server checks the CRC of an upload: {is_proven}");
+        self.is_proven.store(is_proven, Relaxed);
+    }
+
+    async fn upload(&self, path: &Path, options: PutOptions) -> Result<(), Failure> {
+        let mut tries = 0;
+        loop {
+            let put = self.client.put_opts(path, "trial".into(), options.clone());
+            tries += 1;
+            match put.await.map_err(Failure::from) {
+                Err(Failure::Passing(_)) if tries < TRIES => {}
+                outcome => return outcome.map(drop),
+            }
+        }
     }
 
     /// The client, once the server is known to check its uploads.
