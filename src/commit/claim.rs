@@ -54,6 +54,19 @@ impl Ledger {
         Ok(Claim { journal, holds })
     }
 
+    /// Binds the array job of `basis` to its slots, for a task that has none of its steps.
+    pub async fn claim_job(&self, basis: &Basis) -> Result<()> {
+        let derive = |current: Option<&Journal>| {
+            let mut journal = state::adopt(current, basis)?;
+            state::claim(&mut journal, basis, &[])?;
+            if let Some(job) = &basis.job {
+                state::claim_job(&mut journal, job)?;
+            }
+            Ok((journal, ()))
+        };
+        self.swap(derive).await.map(drop)
+    }
+
     /// Records that `time` holds the labels of the array job that `claim` is part of.
     pub async fn mark_labelled(&self, claim: &Claim) -> Result<()> {
         let change = |journal: &mut Journal| {

@@ -53,7 +53,8 @@ pub fn claim(journal: &mut Journal, basis: &Basis, steps: &[Step]) -> Result<Vec
     steps.iter().map(hold).collect()
 }
 
-fn claim_job<'a>(journal: &'a mut Journal, wanted: &Job) -> Result<&'a Job> {
+/// Claims `wanted`, unless another of its tasks has.
+pub fn claim_job<'a>(journal: &'a mut Journal, wanted: &Job) -> Result<&'a Job> {
     if wanted.slots.start == journal.claimed().steps {
         let salt = journal
             .is_contested(wanted.slots.start)

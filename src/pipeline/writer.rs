@@ -104,6 +104,10 @@ impl Writer {
         let Basis { start, .. } = &plan.basis;
         let plane_bytes = start.layout.tiling(Array::Sky).plane_bytes();
         self.monitor.expect(plan.planes() as u64 * plane_bytes);
+        if plan.only_claims_job() {
+            let claim = self.ledger.claim_job(&plan.basis);
+            self.monitor.unless_cancelled(claim).await?;
+        }
         self.run(Rights::ToClaim(plan), &start.layout, &plan.appends)
             .await?;
         if plan.amendments.is_empty() {

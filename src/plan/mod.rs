@@ -118,6 +118,16 @@ impl Plan {
         self.appends.iter().chain(&self.amendments)
     }
 
+    /// Whether the run is a task that has no step of its job, which nobody has claimed yet.
+    ///
+    /// Shares follow the job's slots. Unless it fixes them, they could move and give it steps after it has ended.
+    pub fn only_claims_job(&self) -> bool {
+        self.basis.job.as_ref().is_some_and(|job| {
+            self.basis.start.jobs().all(|other| other.plan != job.plan)
+                && !self.appends.iter().any(|it| job.slots.contains(&it.slot))
+        })
+    }
+
     /// How many planes there are to write.
     pub fn planes(&self) -> usize {
         self.steps().map(|step| step.planes.len()).sum()

@@ -53,6 +53,16 @@ def test_more_tasks_than_steps(run, store, tmp_path):
     assert_store_holds(store, files)
 
 
+def test_a_task_without_steps_fixes_the_shares_of_the_others(run, store, tmp_path):
+    early, *files = write_series(tmp_path, steps=4, subbands=1)
+    command = ["convert", *files, store, "--chunks", "time=3", "--json", "--task"]
+    assert run(*command, "0/2").json["planes_written"] == 0
+    # A step in front would move one of the job's steps into the share that is over.
+    run("convert", early, store, status=1)
+    run(*command, "1/2")
+    assert_store_holds(store, files)
+
+
 def test_an_overlapping_different_plan_is_refused(run, target, tmp_path):
     files = write_series(tmp_path, steps=4)
     run("convert", tmp_path, target, "--task", "1/2")

@@ -55,10 +55,13 @@ fn every_schedule_keeps_the_promises() {
     assert_eq!(failures, 0);
 }
 
-/// In these a new store's first claim is given back, and another run begins it again under a paused one.
 #[test]
-fn a_store_begun_again_is_no_rebuild() {
-    for seed in [10486, 14026, 19174] {
+fn rare_schedules_keep_the_promises() {
+    // A new store's first claim is given back, and another run begins it again under a paused one.
+    let begun_again = [10486, 14026, 19174];
+    // A task with an empty share ends, and then the slots of its job move.
+    let moved = [24937];
+    for seed in itertools::chain!(begun_again, moved) {
         assert_eq!(simulate(seed, None).breach, None, "seed {seed}");
     }
 }

@@ -237,7 +237,7 @@ impl Session {
     async fn write(&mut self, plan: &Plan, request: &mut Request) -> Result<()> {
         let layout = &plan.basis.start.layout;
         self.report.chunks = Some(layout.chunks);
-        if plan.planes() == 0 {
+        if plan.planes() == 0 && !plan.only_claims_job() {
             return Ok(());
         }
         self.writer.intake.check(layout, &plan.appends)?;
