@@ -52,24 +52,36 @@ def ceph(rig: Rig) -> Iterator[Row]:
 
 
 def capped(rig: Rig) -> Iterator[Row]:
-    """MinIO behind 50 ms of latency and half the bandwidth"""
-    bucket, size = rig.bucket("minio"), inputs.size_of(rig.planes())
-    source, out = (bucket / "in").upload(rig.planes().iterdir()), bucket / "out.zarr"
-    cap = size / rig.convert(source, out, BARE)().wall / 2
-    with Proxy(str(bucket.endpoint), latency=0.05, bandwidth=cap) as proxy:
-        ours = rig.convert(source, out, BARE, "--endpoint-url", proxy.url)
-        (row,) = race(f"30 x {rig.side}², slow link", {"fits2zarr": ours}, rig.rounds)
-    row.note = f"{size / row.usage.wall / cap:.0%} of {cap / 1e6:.0f} MB/s each way (target 90%)"
-    yield row
+    """MinIO behind 50 ms of latency and half the bandwidth, for 30 planes and for 90"""
+    bucket, template = rig.bucket("minio"), inputs.first(rig.planes())
+    source, out, cap = bucket / "in", bucket / "out.zarr", None
+    for steps in (range(2), range(2, 6)):
+        source.upload(inputs.relabel(template, rig.folder / "in", steps, 15).iterdir())
+        shutil.rmtree(rig.folder / "in")
+        planes = 15 * steps.stop
+        size = planes * template.stat().st_size
+        if cap is None:
+            (direct,) = race("", {"": rig.convert(source, out, BARE)}, 3)
+            cap = size / direct.usage.wall / 2
+        with Proxy(str(bucket.endpoint), latency=0.05, bandwidth=cap) as proxy:
+            ours = rig.convert(source, out, BARE, "--endpoint-url", proxy.url)
+            (row,) = race(f"{planes} x {rig.side}², slow link", {"fits2zarr": ours}, rig.rounds)
+        share = size / row.usage.wall / cap
+        row.note = f"{share:.0%} of {cap / 1e6:.0f} MB/s each way (target 90%)"
+        yield row
+
+
+def small_planes(rig: Rig) -> Path:
+    template = inputs.first(rig.sky(rig.folder / "one", 1, 1, 256))
+    return inputs.relabel(template, rig.folder / "small", range(rig.pick(100, toy=2)), 15)
 
 
 def small(rig: Rig) -> Iterator[Row]:
     """1,500 planes of 256 x 256, local and on MinIO"""
-    steps = rig.pick(100, toy=2)
-    template = inputs.first(rig.sky(rig.folder / "one", 1, 1, 256))
-    files = inputs.relabel(template, rig.folder / "small", range(steps), 15)
-    yield from against_peer(rig, f"{steps * 15} x 256², local", files, None, 3)
-    yield from against_peer(rig, f"{steps * 15} x 256², MinIO", files, "minio", 2)
+    files = small_planes(rig)
+    work = f"{len(list(files.iterdir()))} x 256²"
+    yield from against_peer(rig, f"{work}, local", files, None, 3)
+    yield from against_peer(rig, f"{work}, MinIO", files, "minio", 2)
 
 
 def rice(rig: Rig) -> Iterator[Row]:
@@ -109,13 +121,16 @@ def ovro_ingest(rig: Rig) -> Iterator[Row]:
     yield from race(f"15 x {rig.side}², with RA and Dec", entrants, 1, 50)
 
 
-def package(rig: Rig) -> Iterator[Row]:
-    """The Python package, which must be installed, against the command"""
-    entrants = {
-        "fits2zarr, from Python": rig.peer("package", rig.planes(), rig.out),
-        "fits2zarr, the command": rig.convert(rig.planes(), rig.out),
-    }
-    yield from race(f"30 x {rig.side}², from Python", entrants, rig.rounds, 0.95)
+def interfaces(rig: Rig) -> Iterator[Row]:
+    """The command against the installed Python package, and the Rust example beside the binary"""
+    example = rig.settings.binary.parent / "examples/convert"
+    for work, files in {f"30 x {rig.side}²": rig.planes(), "Small planes": small_planes(rig)}.items():
+        entrants = {
+            "the command": rig.convert(files, rig.out),
+            "from Python": rig.peer("package", files, rig.out),
+            "from Rust": rig.entrant([example, files, rig.out], rig.out),
+        }
+        yield from race(f"{work}, with RA and Dec", entrants, rig.rounds)
 
 
 def startup(rig: Rig) -> Iterator[Row]:
@@ -160,6 +175,6 @@ CASES: dict[str, Case] = {
     case.__name__.replace("_", "-"): case
     for case in (
         *(local, defaults, minio, ceph, capped, small, rice, shards),
-        *(ovro_ingest, package, startup, variants),
+        *(ovro_ingest, interfaces, startup, variants),
     )
 }

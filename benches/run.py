@@ -1,11 +1,11 @@
 """Runs fits2zarr and its peers in turn, and writes results.md and results.png.
 
-    cargo build --release
-    pip install -r benches/requirements.txt
+    cargo build --release --bins --examples
+    pip install . -r benches/requirements.txt
     python benches/run.py ../shared                       # every case
     python benches/run.py ../shared local minio --rounds 3
 
-At full size it needs about 10 GB under --scratch. It starts the S3 servers that its cases need
+At full size it needs about 16 GB under --scratch. It starts the S3 servers that its cases need
 with shared/servers/s3-server, which must have installed them.
 """
 

@@ -1,6 +1,7 @@
 # From the project's root:  docker build -f deploy/image/Dockerfile -t fits2zarr .
 
-# The C library must be glibc 2.34 or later, whose static form resolves host names without plug-ins.
+# The C library must be glibc 2.36 or later: its static form resolves host names without plug-ins,
+# and reads packed relocations.
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
