@@ -47,6 +47,7 @@
 //! # Ok::<(), fits2zarr::Error>(())
 //! ```
 
+mod allocator;
 mod error;
 mod monitor;
 mod report;

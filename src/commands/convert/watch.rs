@@ -7,6 +7,7 @@ use itertools::Itertools;
 use tokio::time::{Instant, sleep};
 
 use super::ConvertOptions;
+use crate::allocator::Frugal;
 use crate::commands::gather::{Gathered, Gatherer};
 use crate::commands::writing::{Session, WriteReport, late_error};
 use crate::dataset::Digest;
@@ -63,6 +64,7 @@ pub async fn watch(
         absent: Vec::new(),
         warned: None,
     };
+    let _frugal = Frugal::begin();
     tracing::info!("watching for files");
     loop {
         let started = Instant::now();
@@ -78,19 +80,12 @@ pub async fn watch(
             }
             result => result?,
         }
-        release_memory();
         let pause = async {
             sleep(next.saturating_duration_since(Instant::now())).await;
             Ok(())
         };
         monitor.unless_cancelled(pause).await?;
     }
-}
-
-/// The program's allocator keeps freed pages for the next busy moment, and over hours they add up.
-fn release_memory() {
-    // SAFETY: it has no preconditions, and touches only memory that is free.
-    unsafe { libmimalloc_sys::mi_collect(true) }
 }
 
 impl Watcher<'_> {
