@@ -124,7 +124,10 @@ def ovro_ingest(rig: Rig) -> Iterator[Row]:
 def interfaces(rig: Rig) -> Iterator[Row]:
     """The command against the installed Python package, and the Rust example beside the binary"""
     example = rig.settings.binary.parent / "examples/convert"
-    for work, files in {f"30 x {rig.side}²": rig.planes(), "Small planes": small_planes(rig)}.items():
+    for work, files in {
+        f"30 x {rig.side}²": rig.planes(),
+        "Small planes": small_planes(rig),
+    }.items():
         entrants = {
             "the command": rig.convert(files, rig.out),
             "from Python": rig.peer("package", files, rig.out),
