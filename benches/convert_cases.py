@@ -112,12 +112,13 @@ def shards(rig: Rig) -> Iterator[Row]:
 
 def ovro_ingest(rig: Rig) -> Iterator[Row]:
     """One step of 15 planes against ovro-ingest, in a single round"""
-    files, out = rig.folder / "in", Place(str(rig.folder / "out"))
+    # It would take a folder that another run has emptied for a store to append to.
+    files, out = rig.folder / "in", Place(str(rig.folder / "theirs"))
     files.mkdir()
     for file in sorted(rig.planes().iterdir())[:15]:
         (files / file.name).hardlink_to(file)
     theirs = rig.entrant([rig.settings.ovro_ingest, "convert", files, out], out)
-    entrants = {"fits2zarr": rig.convert(files, out), "ovro-ingest": theirs}
+    entrants = {"fits2zarr": rig.convert(files, rig.out), "ovro-ingest": theirs}
     yield from race(f"15 x {rig.side}², with RA and Dec", entrants, 1, 50)
 
 

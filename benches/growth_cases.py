@@ -89,6 +89,31 @@ def append(rig: Rig) -> Iterator[Row]:
     yield from rows
 
 
+def tenfold(rig: Rig) -> Iterator[Row]:
+    """Every command on 1,000 small steps and on 10,000, in one round"""
+
+    def commands(steps: int) -> dict[str, Usage]:
+        files, store = tiny_files(rig, f"{steps}", range(steps), 3), rig.folder / f"{steps}.zarr"
+        lines: dict[str, list[object]] = {
+            "plan": ["plan", files],
+            "convert": ["convert", files, store],
+            "convert again": ["convert", files, store],
+            "inspect": ["inspect", store, "--all-steps", "--sizes"],
+            "preview": ["preview", store, rig.folder / "out.png"],
+            "verify": ["verify", store, "--against", files],
+            "export": ["export", store, rig.folder / f"{steps}-exported"],
+            "mirror": ["copy", store, rig.folder / f"{steps}-mirror.zarr"],
+            "rechunk": ["copy", store, rig.folder / f"{steps}-curves.zarr", "--chunks", "time=32"],
+        }
+        return {name: rig.ours(*line)() for name, line in lines.items()}
+
+    steps = rig.pick(1000, toy=3)
+    few, many = commands(steps), commands(10 * steps)
+    for name, usage in many.items():
+        note = f"{usage.wall / few[name].wall:.1f} times as long as for a tenth"
+        yield Row(f"{10 * steps:,} x 3 small planes", name, usage, note=note)
+
+
 class Watcher:
     """`convert --watch` on a folder that the case fills."""
 
@@ -148,4 +173,4 @@ def watch(rig: Rig) -> Iterator[Row]:
     yield Row(f"Watch: {10 * batch:,} small steps", "fits2zarr", usage, note=note)
 
 
-CASES: dict[str, Case] = {case.__name__: case for case in (typical, plan, append, watch)}
+CASES: dict[str, Case] = {case.__name__: case for case in (typical, plan, append, tenfold, watch)}
