@@ -10,6 +10,7 @@ use itertools::Itertools;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Writer;
+use super::budget::Grant;
 use super::chunk::{self, Painter};
 use super::shape::windows;
 use super::stack::{Layer, Stack};
@@ -21,17 +22,17 @@ use crate::sky::{Coordinate, Window};
 struct Band {
     window: Window,
     painters: BTreeMap<Cell, Painter>,
-    _memory: Arc<Option<OwnedSemaphorePermit>>,
+    _memory: Arc<OwnedSemaphorePermit>,
 }
 
 impl Stack {
-    /// Writes the objects of `window` from pixels, which may take the memory `input`.
+    /// Writes the objects of `window` from pixels, and returns the memory that they took.
     pub(super) async fn draw(
         &self,
         writer: &Writer,
         window: &Window,
-        input: Option<OwnedSemaphorePermit>,
-    ) -> Result<()> {
+        Grant { input, output }: Grant,
+    ) -> Result<OwnedSemaphorePermit> {
         let input = Arc::new(input);
         let mut objects = self.objects(window);
         let mut bands = windows(window, self.shape.band).collect_vec();
@@ -46,6 +47,7 @@ impl Stack {
             .await?;
         }
         let band = self.read(writer, last, input).await?;
+        let output = output.claim().await;
         let finish = |(object, mut chunks): (_, Vec<_>)| {
             let band = band.clone();
             async move {
@@ -58,15 +60,16 @@ impl Stack {
         drop(band);
         stream::iter(uploads)
             .buffer_unordered(self.shape.uploads)
-            .try_collect()
-            .await
+            .try_collect::<()>()
+            .await?;
+        Ok(output)
     }
 
     async fn read(
         &self,
         writer: &Writer,
         window: Window,
-        memory: Arc<Option<OwnedSemaphorePermit>>,
+        memory: Arc<OwnedSemaphorePermit>,
     ) -> Result<Arc<Band>> {
         let mut painters = match self.read_together(&window).await? {
             Some(painters) => painters,

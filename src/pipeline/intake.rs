@@ -3,14 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::OnceCell;
 
+use super::budget::Budget;
 use crate::Result;
 use crate::cpu::Cpu;
 use crate::source::{Opened, Source, source_key};
-
-/// The least that a job counts for, which bounds how many run at once.
-const MIN_JOB_BYTES: usize = 2 << 20;
 
 type Slot = Arc<OnceCell<Arc<dyn Opened>>>;
 
@@ -19,8 +17,7 @@ pub struct Intake {
     pub cpu: Cpu,
     /// Bytes for jobs: three quarters of the memory. Open sources and merged objects share the rest.
     pub(super) budget: usize,
-    /// Kibibytes.
-    free: Arc<Semaphore>,
+    pub(super) jobs: Budget,
     /// The most recently used last.
     open: Mutex<VecDeque<(Arc<dyn Source>, Slot)>>,
 }
@@ -32,7 +29,7 @@ impl Intake {
         Arc::new(Self {
             cpu,
             budget,
-            free: Arc::new(Semaphore::new(budget >> 10)),
+            jobs: Budget::new(budget),
             open: Mutex::default(),
         })
     }
@@ -40,16 +37,6 @@ impl Intake {
     /// An eighth of the memory.
     pub fn spare(&self) -> usize {
         self.budget / 6
-    }
-
-    /// Waits until `bytes` of the budget are free, first come first served.
-    pub(super) async fn reserve(&self, bytes: usize) -> OwnedSemaphorePermit {
-        let kibibytes = bytes.max(MIN_JOB_BYTES).min(self.budget) >> 10;
-        self.free
-            .clone()
-            .acquire_many_owned(kibibytes as u32)
-            .await
-            .expect("the semaphore is never closed")
     }
 
     /// Opens `source`, unless it is still open from an earlier call.

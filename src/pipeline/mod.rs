@@ -4,6 +4,7 @@
 //! cut into jobs, which run at once as far as the budget allows. Finished steps are committed in order.
 
 mod band;
+mod budget;
 pub mod chunk;
 mod entry;
 mod feed;

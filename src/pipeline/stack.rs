@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::AcqRel};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::Writer;
+use super::budget::Grant;
 use super::feed::Feed;
 use super::relay::Relay;
 use super::shape::{Shape, windows};
@@ -49,18 +49,29 @@ impl Stack {
         windows(&Window::whole(self.tiling.plane), self.shape.job)
     }
 
+    /// Whether each job is one download, during which it needs no memory for its objects.
+    pub fn downloads_once(&self) -> bool {
+        matches!(&self.layers[..], [only] if only.placed.offer.source.is_remote())
+            && self.relay.is_none()
+            && self.shape.band == self.shape.job
+    }
+
     /// Writes the objects of `window`. The job that ends last returns the planes' entries.
     pub async fn run(
         self: Arc<Self>,
         writer: Arc<Writer>,
         window: Window,
-        mut memory: OwnedSemaphorePermit,
+        memory: Grant,
     ) -> Result<Vec<(Cell, Entry)>> {
-        let input = memory.split(self.shape.input >> 10);
-        match &self.relay {
-            Some(relay) => self.pass_on(&writer, &window, relay).await?,
-            None => self.draw(&writer, &window, input).await?,
-        }
+        // Making the entries may read pixels again, in the memory that the objects had.
+        let _memory = match &self.relay {
+            Some(relay) => {
+                let output = memory.output.claim().await;
+                self.pass_on(&writer, &window, relay).await?;
+                output
+            }
+            None => self.draw(&writer, &window, memory).await?,
+        };
         writer
             .monitor
             .advance((window.area() * self.layers.len() * self.tiling.element.size()) as u64);

@@ -8,6 +8,7 @@ use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::shape::Shape;
 use super::tables::Backlog;
 use super::{Intake, unit};
 use crate::commit::{Claim, Hold, Ledger};
@@ -203,10 +204,9 @@ impl Writer {
                 for stack in unit::stacks(&self.intake, &claim, steps) {
                     let stack = stack?;
                     for window in stack.jobs() {
-                        let memory = self
-                            .intake
-                            .reserve(stack.shape.input + stack.shape.output)
-                            .await;
+                        let Shape { input, output, .. } = stack.shape;
+                        let waits = stack.downloads_once();
+                        let memory = self.intake.jobs.admit(input, output, waits).await;
                         let job = AbortOnDropHandle::new(tokio::spawn(stack.clone().run(
                             self.clone(),
                             window,

@@ -69,6 +69,10 @@ impl Source for FitsSource {
         self.image.hdu.memory_for(rows)
     }
 
+    fn is_remote(&self) -> bool {
+        self.file.location().as_path().is_none()
+    }
+
     fn memory_when_open(&self) -> usize {
         self.image.hdu.memory_when_open()
     }

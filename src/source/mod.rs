@@ -38,6 +38,11 @@ pub trait Source: Debug + Display + Send + Sync {
     fn memory_for(&self, window: [usize; 2]) -> usize;
     /// The memory that it holds while it is open.
     fn memory_when_open(&self) -> usize;
+
+    /// Whether its pixels are known to come over a network.
+    fn is_remote(&self) -> bool {
+        false
+    }
     /// Errors of `ErrorKind::Input`, here and from the result, do not name the source.
     async fn open(&self, cpu: &Cpu) -> Result<Arc<dyn Opened>>;
 }

@@ -104,9 +104,8 @@ impl Intake {
             OnceCell::new_with(Some((step > 0.0).then_some(Rounding { step, noise: None })));
         let feed = Arc::new(feed);
         let band = [shape[0], feed.rows_within(shape, self.spare())];
-        let _memory = self
-            .reserve(feed.memory_for(band) + offer.source.memory_when_open())
-            .await;
+        let input = feed.memory_for(band) + offer.source.memory_when_open();
+        let _memory = self.jobs.admit(input, 0, false).await;
         feed.checksum(band).await
     }
 }
